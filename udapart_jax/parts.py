@@ -1,0 +1,82 @@
+"""Part names, their mirror twins and their colours.
+
+A part list starts with `background`; a name's position is its value in a mask. Left and right
+are the vehicle's own.
+"""
+
+import colorsys
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import UInt8
+
+BACKGROUND = "background"
+IGNORE = 255
+MAX_PARTS = 254
+
+_TABLE_5 = {
+    "car": """bumper_back door_back_left wheel_back_left window_back_left license_plate_back
+        door_back_right wheel_back_right window_back_right windshield_back bumper_front
+        door_front_left wheel_front_left window_front_left license_plate_front door_front_right
+        wheel_front_right window_front_right windshield_front hood frame_left head_light_left
+        mirror_left quarter_window_left tail_light_left frame_right head_light_right mirror_right
+        quarter_window_right tail_light_right roof trunk""",
+    "motorbike": """wheel_front wheel_back fender_front fender_back frame mirror_left mirror_right
+        windscreen license_plate seat seat_back gas_tank handle_left handle_right headlight
+        taillight exhaust_left exhaust_right engine cover_front cover_body""",
+    "aeroplane": """propeller cockpit wing_left wing_right fin tailplane_left tailplane_right
+        wheel_front landing_gear_front wheel_back_left landing_gear_back_left wheel_back_right
+        landing_gear_back_right engine_left engine_right door_left door_right bomb_left bomb_right
+        window_left window_right body""",
+    "bus": """wheel_front_left wheel_front_right wheel_back_left wheel_back_right door_front_left
+        door_front_right door_mid_left door_mid_right door_back_left door_back_right
+        window_front_left window_front_right window_back_left window_back_right licplate_front
+        licplate_back windshield_front windshield_back head_light_left head_light_right
+        tail_light_left tail_light_right mirror_left mirror_right bumper_front bumper_back trunk
+        roof frame_front frame_back frame_left frame_right""",
+    "bicycle": """wheel_front wheel_back fender_front fender_back fork handle_left handle_right
+        saddle drive_chain pedal_left pedal_right crank_arm_left crank_arm_right carrier rearlight
+        side_stand frame""",
+}
+PARTS = {category: (BACKGROUND, *names.split()) for category, names in _TABLE_5.items()}
+
+# A whole word, in snake_case, CamelCase or capitals: "upright" and "Bright" name no side.
+_SIDE = re.compile(r"(?:(?<![A-Za-z])(?:left|right|LEFT|RIGHT)|Left|Right)(?![a-z])")
+_OTHER_SIDE = {
+    style(side): style(other)
+    for side, other in (("left", "right"), ("right", "left"))
+    for style in (str.lower, str.upper, str.title)
+}
+
+
+def twin(name: str) -> str:
+    """The name with left and right exchanged."""
+    return _SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name)
+
+
+def can_mirror(parts: Sequence[str]) -> bool:
+    """Whether a mirrored picture can be labelled rightly.
+
+    Names with no left and right pair may still hide sides ("Door_FL"), so they are never mirrored.
+    """
+    sided = [name for name in parts if twin(name) != name]
+    return bool(sided) and all(twin(name) in parts for name in sided)
+
+
+def mirror_table(parts: Sequence[str]) -> UInt8[np.ndarray, " 256"]:
+    """Each mask value's counterpart in a mirrored picture."""
+    table = np.arange(256, dtype=np.uint8)
+    for index, name in enumerate(parts):
+        if twin(name) in parts:
+            table[index] = parts.index(twin(name))
+    return table
+
+
+def palette() -> UInt8[np.ndarray, "256 3"]:
+    """A colour for each mask value; neighbours in the list lie far apart in hue."""
+    shades = ((0.9, 1.0), (0.5, 0.95), (0.95, 0.65))
+    colours = [colorsys.hsv_to_rgb(i * 0.618034 % 1, *shades[i % 3]) for i in range(256)]
+    table = (255 * np.array(colours)).astype(np.uint8)
+    table[0], table[IGNORE] = 0, (255, 255, 224)
+    return table

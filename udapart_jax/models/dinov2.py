@@ -1,0 +1,98 @@
+"""DINOv2 (Oquab et al., 2023), a vision transformer on patches of 14×14 pixels.
+
+Layers carry the names of the original's weights.
+"""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from udapart_jax.models.backbone_io import Features, standardise
+
+PATCH = 14
+TRAINED_GRID = 37
+
+
+def resampling(old: int, new: int) -> Float[np.ndarray, "new old"]:
+    """Bicubic resizing of one axis of the position embeddings, as the original does it.
+
+    `jax.image.resize` differs thrice: the original's kernel has a = -0.75, it repeats the edges,
+    and it scales as if the new grid were a tenth of a cell larger.
+    """
+    centres = (np.arange(new)[:, None] + 0.5) * old / (new + 0.1) - 0.5
+    taps = np.floor(centres).astype(int) + np.arange(-1, 3)
+    t = np.abs(centres - taps)
+    weights = np.where(t <= 1, (1.25 * t - 2.25) * t**2 + 1, -0.75 * (t - 1) * (t - 2) ** 2)
+    matrix = np.zeros((new, old), np.float32)
+    np.add.at(matrix, (np.arange(new)[:, None], taps.clip(0, old - 1)), weights)
+    return matrix
+
+
+def positions(table: Float[Array, "trained c"], rows: int, columns: int) -> Float[Array, "n c"]:
+    if rows == columns == TRAINED_GRID:
+        return table
+    grid = table.reshape(TRAINED_GRID, TRAINED_GRID, -1)
+    down, across = resampling(TRAINED_GRID, rows), resampling(TRAINED_GRID, columns)
+    resized = jnp.einsum("yi,xj,ijc->yxc", down, across, grid, precision="highest")
+    return resized.reshape(rows * columns, -1)
+
+
+def attend(qkv: Float[Array, "b n 3 heads d"]) -> Float[Array, "b n heads d"]:
+    return jax.nn.dot_product_attention(qkv[:, :, 0], qkv[:, :, 1], qkv[:, :, 2])
+
+
+class Block(nn.Module):
+    heads: int
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b n c"]) -> Float[Array, "b n c"]:
+        batch, tokens, width = x.shape
+        y = nn.LayerNorm(dtype=self.dtype, name="norm1")(x)
+        y = nn.Dense(3 * width, dtype=self.dtype, name="qkv")(y)
+        y = attend(y.reshape(batch, tokens, 3, self.heads, -1)).reshape(x.shape)
+        y = nn.Dense(width, dtype=self.dtype, name="proj")(y)
+        x = x + y * self.param("ls1", nn.initializers.ones, (width,))[None, None]
+        y = nn.LayerNorm(dtype=self.dtype, name="norm2")(x)
+        y = nn.gelu(nn.Dense(4 * width, dtype=self.dtype, name="fc1")(y), approximate=False)
+        y = nn.Dense(width, dtype=self.dtype, name="fc2")(y)
+        return x + y * self.param("ls2", nn.initializers.ones, (width,))[None, None]
+
+
+class DINOv2(nn.Module):
+    """`deep` joins the normalised patch tokens of `layers`, which count from 1."""
+
+    width: int
+    depth: int
+    heads: int
+    layers: tuple[int, ...]
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, pictures: Float[Array, "b h w 3"], train: bool = False) -> Features:
+        batch, height, width, _ = pictures.shape
+        if height % PATCH or width % PATCH:
+            raise ValueError(f"DINOv2 needs sides that are multiples of {PATCH}: {height}×{width}")
+        rows, columns = height // PATCH, width // PATCH
+
+        # A matmul over patches: XLA's strided convolutions are slow on CPUs.
+        patches = standardise(pictures, self.dtype).reshape(batch, rows, PATCH, columns, PATCH, 3)
+        patches = patches.swapaxes(2, 3).reshape(batch, rows * columns, -1)
+        x = nn.Dense(self.width, dtype=self.dtype, name="patch_embed")(patches)
+
+        small = nn.initializers.normal(0.02)
+        first = self.param("cls_token", small, (1, 1, self.width))
+        table = self.param("pos_embed", small, (1, 1 + TRAINED_GRID**2, self.width))
+        first = jnp.broadcast_to(first + table[:, :1], (batch, 1, self.width))
+        # The sum of residuals stays in float32 whatever `dtype`: each adds little to it.
+        x = jnp.concatenate([first, x + positions(table[0, 1:], rows, columns)[None]], axis=1)
+
+        outputs = {}
+        for index in range(max(self.layers)):
+            x = outputs[index + 1] = Block(self.heads, self.dtype, name=f"blocks_{index}")(x)
+        norm = nn.LayerNorm(dtype=self.dtype, name="norm")
+        deep = jnp.concatenate([norm(outputs[layer][:, 1:]) for layer in self.layers], axis=-1)
+        return Features(deep.reshape(batch, rows, columns, -1), None)

@@ -1,0 +1,81 @@
+"""Listing folders and reading small files, with errors that name the file."""
+
+import json
+import os
+import unicodedata
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from udapart_jax.errors import InputError
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+# Past this, decoded photos cost more memory than the threads save time.
+_THREADS = min(os.cpu_count() or 1, 8)
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
+
+
+@contextmanager
+def reading(path: Path | str, what: str) -> Iterator[None]:
+    """Turn a failure to read `path` as `what` into a one-line error."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{path}: not {what}: {error} is missing") from error
+    except (OSError, ValueError, TypeError, IndexError, AttributeError) as error:
+        cause = getattr(error, "strerror", None) or f"not {what}: {error}"
+        raise InputError(f"{path}: {' '.join(cause.split())}") from error
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "valid JSON"):
+        return json.loads(path.read_bytes())
+
+
+def read_text(path: Path) -> str:
+    """The text of a file saved by an editor or a spreadsheet, on any system."""
+    from charset_normalizer import from_path
+
+    with reading(path, "text"):
+        text = from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise InputError(f"{path}: not a text file; save it as UTF-8 text")
+    return str(text)
+
+
+def plain_name(name: str) -> str:
+    """One spelling of a relative path: Windows writes back-slashes, and macOS splits accents."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def list_files(folder: Path, suffixes: tuple[str, ...], skip: tuple[str, ...] = ()) -> list[str]:
+    """Sorted relative paths below `folder`, without hidden files or folders named in `skip`."""
+    names: list[str] = []
+    seen = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:  # a link back up the tree
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(f for f in folders if f[0] != "." and f not in skip + _SYSTEM_FOLDERS)
+        prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
+        names += (prefix + f for f in files if f[0] != "." and f.lower().endswith(suffixes))
+    return sorted(names)
+
+
+def in_threads(work: Callable[[A], B], inputs: Iterable[A]) -> Iterator[B]:
+    """`map` on threads, holding only a few results at a time."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        waiting: deque[Future[B]] = deque()
+        for value in inputs:
+            waiting.append(pool.submit(work, value))
+            if len(waiting) > 4 * _THREADS:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()

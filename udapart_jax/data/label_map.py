@@ -1,0 +1,96 @@
+"""Label maps: the classes in which a model's parts and a data set's parts are compared.
+
+A map is `{"class": {"model": [names], "data": [names]}}`. Class 0 is background, and takes every
+part that no class lists.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import UInt8
+
+from udapart_jax.data.collection import listing
+from udapart_jax.data.files import read_json
+from udapart_jax.errors import InputError
+from udapart_jax.parts import BACKGROUND, IGNORE, MAX_PARTS
+
+_SHIPPED = Path(__file__).parent / "label_maps"
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """Tables from mask values to indices into `classes`. Both keep 255, the ignored value."""
+
+    classes: tuple[str, ...]
+    from_model: UInt8[np.ndarray, " 256"]
+    from_data: UInt8[np.ndarray, " 256"]
+
+
+def shipped_maps() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.json"))}
+
+
+def load_label_map(
+    spec: str | Path | None, model_parts: Sequence[str], data_parts: Sequence[str] | None
+) -> LabelMap:
+    """The map in a file, a shipped one by name, or with no `spec` the one that matches names.
+
+    Without `data_parts`, the data is taken to be in the map's own classes.
+    """
+    if spec:
+        path = Path(spec) if Path(spec).exists() else shipped_maps().get(str(spec))
+        if path is None:
+            known = ", ".join(shipped_maps())
+            raise InputError(f"{spec}: no such file, nor one of the built-in label maps ({known})")
+        members = read_json(path)
+    else:
+        members = _by_name(model_parts, data_parts or model_parts)
+    if not members or not isinstance(members, dict):
+        raise InputError(f'{spec}: must be {{"class": {{"model": [names], "data": [names]}}}}')
+    classes = tuple(dict.fromkeys([BACKGROUND, *members]))
+    if len(classes) - 1 > MAX_PARTS:
+        raise InputError(f"{spec}: {len(classes) - 1} classes, and the limit is {MAX_PARTS}")
+
+    def table(side: str, parts: Sequence[str]) -> UInt8[np.ndarray, " 256"]:
+        values = np.zeros(256, np.uint8)
+        values[IGNORE] = IGNORE
+        for part, name in _class_of(str(spec), members, side, parts).items():
+            values[parts.index(part)] = classes.index(name)
+        return values
+
+    from_data = table("data", data_parts) if data_parts else np.arange(256, dtype=np.uint8)
+    return LabelMap(classes, table("model", model_parts), from_data)
+
+
+def _by_name(model_parts: Sequence[str], data_parts: Sequence[str]) -> dict[str, Any]:
+    if foreign := [name for name in data_parts if name not in model_parts]:
+        raise InputError(
+            f"the labels name parts that the model lacks ({listing(foreign)}); "
+            "say how the two lists correspond with --label-map FILE"
+        )
+    return {name: {"model": [name], "data": [name]} for name in model_parts if name in data_parts}
+
+
+def _class_of(
+    spec: str, members: dict[str, Any], side: str, parts: Sequence[str]
+) -> dict[str, str]:
+    """The class of each of the `side`'s parts that the map lists."""
+    class_of: dict[str, str] = {}
+    for name, sides in members.items():
+        listed = sides.get(side) if isinstance(sides, dict) else None
+        if not isinstance(listed, list):
+            raise InputError(f'{spec}: the class {name!r} needs a list of names under "{side}"')
+        for part in listed:
+            if part not in parts:
+                near = get_close_matches(str(part), parts, 1)
+                hint = f"did you mean {near[0]!r}?" if near else f"it has {listing(parts, 12)}"
+                raise InputError(f"{spec}: the {side} has no part {part!r}; {hint}")
+            if class_of.setdefault(part, name) != name:
+                raise InputError(
+                    f"{spec}: the {side}'s part {part!r} is in both {class_of[part]!r} and {name!r}"
+                )
+    return class_of

@@ -1,0 +1,111 @@
+"""The labelled folder: `masks/` and `parts.json`, with `images/` and perhaps `viewpoints.csv`."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+from jaxtyping import Integer
+from PIL import Image
+
+from udapart_jax import cache
+from udapart_jax.data.collection import Collection, Item, listing
+from udapart_jax.data.files import list_files, plain_name, read_json
+from udapart_jax.data.masks import MaskFile, require_foreground
+from udapart_jax.data.photos import SUFFIXES, list_photos
+from udapart_jax.data.viewpoints import with_viewpoints
+from udapart_jax.errors import InputError
+from udapart_jax.parts import BACKGROUND, palette
+
+_PALETTE = palette().tobytes()
+
+
+@dataclass(frozen=True)
+class MaskOnly(Item):
+    """A mask without its photo, as `predict` and `match` write them. `path` is the mask's."""
+
+    def picture(self, long_edge: int | None = None) -> NoReturn:
+        raise InputError(f"{self.path}: has no photo; copy or link the photos into images/")
+
+
+def mask_names(names: Sequence[str]) -> list[str]:
+    """`a.jpg` gives `a.png`; photos that would share a mask's name keep their extension."""
+    stems = [_stem(name) for name in names]
+    while True:  # `a.jpg`, once kept whole, can clash anew with `a.jpg.png`
+        counts = Counter(stems)
+        kept = [name if counts[stem] > 1 else stem for name, stem in zip(names, stems, strict=True)]
+        if kept == stems:
+            return [f"{stem}.png" for stem in stems]
+        stems = kept
+
+
+def write_mask(path: Path, mask: Integer[np.ndarray, "h w"]) -> None:
+    image = Image.fromarray(np.asarray(mask, np.uint8))
+    image.putpalette(_PALETTE)
+    with cache.replacing(path) as scratch:
+        image.save(scratch, "PNG", compress_level=3)
+
+
+def write_parts(folder: Path, parts: Sequence[str]) -> None:
+    with cache.replacing(folder / "parts.json") as scratch:
+        scratch.write_text(json.dumps(list(parts), indent=1) + "\n")
+
+
+def recognise(folder: Path) -> bool:
+    return (folder / "masks").is_dir()
+
+
+def read(folder: Path) -> Collection:
+    parts = _read_parts(folder / "parts.json")
+    images = folder / "images" if (folder / "images").is_dir() else folder
+    photos = list_photos(images)
+    masks = {
+        plain_name(_stem(name)): MaskFile(folder / "masks" / name, len(parts))
+        # Of two files with one stem, the PNG comes last and wins.
+        for name in sorted(list_files(folder / "masks", SUFFIXES), key=lambda n: n.endswith(".png"))
+    }
+    if not masks:
+        raise InputError(f"{folder / 'masks'}: holds no mask")
+    require_foreground(list(masks.values()))
+
+    items: list[Item] = []
+    unlabelled = []
+    for name, mask_name in zip(photos, mask_names(photos), strict=True):
+        if mask := masks.pop(plain_name(_stem(mask_name)), None) or masks.pop(
+            plain_name(name), None
+        ):
+            items.append(Item(name, images / name, labels=mask))
+        else:
+            unlabelled.append(name)
+    if photos and not items:
+        raise InputError(
+            f"{folder}: no photo has a mask of its name; "
+            f"the mask of {photos[0]} would be masks/{mask_names(photos)[0]}"
+        )
+    items += (MaskOnly(f"{stem}.png", mask.path, labels=mask) for stem, mask in masks.items())
+    notes = [f"{images}: left out for want of a mask: {listing(unlabelled)}"] if unlabelled else []
+    kind = "labelled folder" if photos else "masks without photos"
+    collection = Collection(folder, kind, tuple(items), parts, tuple(notes))
+    table = folder / "viewpoints.csv"
+    return with_viewpoints(collection, table) if photos and table.exists() else collection
+
+
+def _stem(name: str) -> str:
+    return name.removesuffix(Path(name).suffix)
+
+
+def _read_parts(path: Path) -> tuple[str, ...]:
+    if not path.exists():
+        raise InputError(f'{path}: missing; it names the mask values: ["background", "wheel", ...]')
+    parts = read_json(path)
+    if not isinstance(parts, list) or not all(isinstance(name, str) for name in parts):
+        raise InputError(f'{path}: must be a list of names, such as ["background", "wheel"]')
+    if not parts or parts[0].strip("_ ").lower() != BACKGROUND:
+        raise InputError(f'{path}: the first name must be "{BACKGROUND}", the mask value 0')
+    parts[0] = BACKGROUND
+    if twice := [name for name, count in Counter(parts).items() if count > 1]:
+        raise InputError(f"{path}: listed more than once: {listing(twice)}")
+    return tuple(parts)

@@ -1,0 +1,135 @@
+"""Renders, written as labelled folders on every core.
+
+A picture depends only on the seed and its number, so an interrupted folder can be completed.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from PIL import Image
+
+from udapart_jax import cache
+from udapart_jax.data.labelled_folder import write_mask, write_parts
+from udapart_jax.data.viewpoints import write_csv
+from udapart_jax.progress import progress
+from udapart_jax.synthetic import renderer
+from udapart_jax.synthetic.category import Category
+from udapart_jax.synthetic.renderer import Render, Style
+from udapart_jax.synthetic.scenery import Picture
+from udapart_jax.synthetic.tracing import Tracer
+
+# Building a mesh costs more than drawing it, so each shape is drawn a few times.
+VIEWS_PER_SHAPE = 4
+# Fewer pixels than this are drawn sooner than worker processes start.
+PARALLEL_PIXELS = 2e6
+
+Row = dict[str, Any]
+
+
+def write_renders(
+    folder: Path,
+    category: Category,
+    numbers: range,
+    seed: int,
+    style: Style,
+    strips: Sequence[Picture] = (),
+) -> None:
+    """Random views. `strips` are pieces of real scenes for the backgrounds."""
+    names = list(category.prototypes)
+    per_shape = int(np.clip(len(numbers) // (10 * len(names)), 1, VIEWS_PER_SHAPE))
+    shapes = [
+        {
+            number: _row(
+                number,
+                names[shape % len(names)],
+                *renderer.random_view(_generator(seed, number), category),
+            )
+            for number in numbers[shape * per_shape : (shape + 1) * per_shape]
+        }
+        for shape in range(-(-len(numbers) // per_shape))
+    ]
+    _write(folder, category, shapes, seed, style, strips, posed=False)
+
+
+def write_pool(folder: Path, category: Category, azimuths: int, style: Style) -> None:
+    """Each prototype from evenly spread azimuths, at each of the category's pool elevations."""
+    views = list(product(np.arange(azimuths) * 360 / azimuths, category.pool_elevations))
+    shapes = [
+        {number: _row(number, name, *view) for number, view in enumerate(views, index * len(views))}
+        for index, name in enumerate(category.prototypes)
+    ]
+    alone = replace(style, bystanders=0, empty=0, free_aspect=True)
+    _write(folder, category, shapes, 0, alone, (), posed=True)
+
+
+def _row(number: int, prototype: str, azimuth: float, elevation: float) -> Row:
+    angles = {"azimuth": round(float(azimuth), 2), "elevation": round(float(elevation), 2)}
+    return {"file": f"{number:06d}.jpg", **angles, "prototype": prototype}
+
+
+def _generator(seed: int, number: int, purpose: int = 0) -> np.random.Generator:
+    return np.random.default_rng([seed, number, purpose])
+
+
+def _mask_path(folder: Path, row: Row) -> Path:
+    return (folder / "masks" / row["file"]).with_suffix(".png")
+
+
+def _write(
+    folder: Path,
+    category: Category,
+    shapes: list[dict[int, Row]],
+    seed: int,
+    style: Style,
+    strips: Sequence[Picture],
+    posed: bool,
+) -> None:
+    rows = [row for shape in shapes for row in shape.values()]
+    left = [s for s in shapes if not all(_mask_path(folder, row).exists() for row in s.values())]
+    count = sum(map(len, left))
+
+    def jobs() -> Iterator[Any]:
+        for shape in left:
+            # A worker is sent a few strips, not all of them.
+            picks = _generator(seed, min(shape), 2).permutation(len(strips))[: 2 * len(shape)]
+            some = [strips[pick] for pick in picks]
+            yield joblib.delayed(_draw_shape)(folder, category, shape, seed, style, some, posed)
+
+    workers = -1 if count * style.width * style.height > PARALLEL_PIXELS else 1
+    with progress(None, "rendering", len(rows), len(rows) - count) as bar:
+        for done in joblib.Parallel(workers, return_as="generator_unordered")(jobs()):
+            bar.update(done)
+    write_csv(folder / "viewpoints.csv", rows)
+    write_parts(folder, category.parts)
+
+
+def _draw_shape(
+    folder: Path,
+    category: Category,
+    rows: dict[int, Row],
+    seed: int,
+    style: Style,
+    strips: Sequence[Picture],
+    posed: bool,
+) -> int:
+    build = category.prototypes[rows[min(rows)]["prototype"]]
+    tracer = Tracer(build(_generator(seed, min(rows), 1)))
+    drawn: list[Render] = []
+    for number, row in rows.items():
+        rng = _generator(seed, number)
+        if posed:
+            shot = renderer.posed_shot(tracer, row["azimuth"], row["elevation"], style)
+        else:
+            shot = renderer.random_shot(rng, tracer, category, style)
+        render = renderer.render(rng, tracer, shot, category, style, strips, drawn)
+        with cache.replacing(folder / "images" / row["file"]) as scratch:
+            Image.fromarray(render.picture).save(scratch, quality=90)
+        write_mask(_mask_path(folder, row), render.mask)
+        if render.mask.any():
+            drawn.append(render)
+    return len(rows)

@@ -3,6 +3,8 @@
 Layers carry the names of the original's weights.
 """
 
+from functools import partial
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -40,8 +42,29 @@ def positions(table: Float[Array, "trained c"], rows: int, columns: int) -> Floa
     return resized.reshape(rows * columns, -1)
 
 
-def attend(qkv: Float[Array, "b n 3 heads d"]) -> Float[Array, "b n heads d"]:
-    return jax.nn.dot_product_attention(qkv[:, :, 0], qkv[:, :, 1], qkv[:, :, 2])
+def dense(width: int, dtype: DTypeLike, name: str) -> nn.Dense:
+    """Multiplies in `dtype` and gives float32: only then does XLA use a CPU's bfloat16 units."""
+    dot = partial(jax.lax.dot_general, preferred_element_type=jnp.float32)
+    return nn.Dense(width, dtype=dtype, dot_general=dot, name=name)
+
+
+def attend(qkv: Float[Array, "b n 3 heads d"], dtype: DTypeLike) -> Float[Array, "b n heads d"]:
+    def one(qkv: Float[Array, "n 3 heads d"]) -> Float[Array, "n heads d"]:
+        query, key, value = qkv.transpose(1, 2, 0, 3)
+        dot = partial(jnp.matmul, preferred_element_type=jnp.float32)
+        logits = dot((query * query.shape[-1] ** -0.5).astype(dtype), key.mT.astype(dtype))
+        weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=-1, keepdims=True)))
+        # Dividing afterwards saves a pass over the n×n weights.
+        mixed = dot(weights.astype(dtype), value.astype(dtype))
+        return (mixed / weights.sum(axis=-1, keepdims=True)).swapaxes(0, 1)
+
+    # One picture's weights fit a CPU's cache; a batch's do not.
+    return jax.lax.platform_dependent(qkv, cpu=partial(jax.lax.map, one), default=jax.vmap(one))
+
+
+def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """The exact GELU. `jax.nn.gelu` goes through erfc, which takes a CPU twice as long."""
+    return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
 
 
 class Block(nn.Module):
@@ -51,14 +74,12 @@ class Block(nn.Module):
     @nn.compact
     def __call__(self, x: Float[Array, "b n c"]) -> Float[Array, "b n c"]:
         batch, tokens, width = x.shape
-        y = nn.LayerNorm(dtype=self.dtype, name="norm1")(x)
-        y = nn.Dense(3 * width, dtype=self.dtype, name="qkv")(y)
-        y = attend(y.reshape(batch, tokens, 3, self.heads, -1)).reshape(x.shape)
-        y = nn.Dense(width, dtype=self.dtype, name="proj")(y)
+        y = dense(3 * width, self.dtype, "qkv")(nn.LayerNorm(name="norm1")(x))
+        y = attend(y.reshape(batch, tokens, 3, self.heads, -1), self.dtype).reshape(x.shape)
+        y = dense(width, self.dtype, "proj")(y)
         x = x + y * self.param("ls1", nn.initializers.ones, (width,))[None, None]
-        y = nn.LayerNorm(dtype=self.dtype, name="norm2")(x)
-        y = nn.gelu(nn.Dense(4 * width, dtype=self.dtype, name="fc1")(y), approximate=False)
-        y = nn.Dense(width, dtype=self.dtype, name="fc2")(y)
+        y = gelu(dense(4 * width, self.dtype, "fc1")(nn.LayerNorm(name="norm2")(x)))
+        y = dense(width, self.dtype, "fc2")(y)
         return x + y * self.param("ls2", nn.initializers.ones, (width,))[None, None]
 
 
@@ -81,7 +102,7 @@ class DINOv2(nn.Module):
         # A matmul over patches: XLA's strided convolutions are slow on CPUs.
         patches = standardise(pictures, self.dtype).reshape(batch, rows, PATCH, columns, PATCH, 3)
         patches = patches.swapaxes(2, 3).reshape(batch, rows * columns, -1)
-        x = nn.Dense(self.width, dtype=self.dtype, name="patch_embed")(patches)
+        x = dense(self.width, self.dtype, "patch_embed")(patches)
 
         small = nn.initializers.normal(0.02)
         first = self.param("cls_token", small, (1, 1, self.width))

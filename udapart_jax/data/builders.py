@@ -19,6 +19,17 @@ from udapart_jax.data.photos import plain_jpeg, shrunk_size
 from udapart_jax.errors import InputError
 from udapart_jax.progress import log, progress
 
+# A change to any of these modules can change a picture or a mask.
+_DECIDE_PIXELS = (
+    "builders",
+    "tfds_builder",
+    "collection",
+    "photos",
+    "masks",
+    "coco",
+    "pascal_part",
+)
+
 
 @dataclass(frozen=True)
 class Prepared:
@@ -61,9 +72,6 @@ def prepare(collection: Collection, long_edge: int, labels: bool) -> Prepared:
             log.warning("skipped %s: %s", item.path, skipped[item.name])
     kept = tuple(item for item in collection.items if item.name not in skipped)
     return Prepared(kept, collection.parts if labels else None, key, tfds_builder.source(folder))
-
-
-_DECIDE_PIXELS = ("builders", "tfds_builder", "collection", "photos", "masks", "coco")
 
 
 def _examples(

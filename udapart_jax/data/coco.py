@@ -10,7 +10,7 @@ from jaxtyping import UInt8
 from pycocotools import mask as rle
 
 from udapart_jax import cache
-from udapart_jax.data.collection import Collection, listing
+from udapart_jax.data.collection import Collection, skipped_notes
 from udapart_jax.data.files import reading
 from udapart_jax.data.masks import require_size
 from udapart_jax.data.photo_finder import find_photos
@@ -118,11 +118,7 @@ def _regions(
             regions[image].append((part_of[category], shape))
     if document["annotations"] and not any(regions.values()):
         raise InputError(f"{path}: no annotation has a `segmentation`; boxes do not label parts")
-    notes = tuple(
-        f"{path}: skipped {what}: {len(places)}, in {listing(list(dict.fromkeys(places)))}"
-        for what, places in skipped.items()
-    )
-    return regions, notes
+    return regions, skipped_notes(path, skipped)
 
 
 def _run_lengths(text: str) -> list[int]:

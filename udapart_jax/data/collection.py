@@ -1,6 +1,6 @@
 """What every reader returns: a list of photos whose pixels and labels are read on demand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -124,6 +124,14 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     """A few of `names`, short enough for a one-line message."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def skipped_notes(place: Path, skipped: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """A line for each kind of thing left out, given the photo that each one belonged to."""
+    return tuple(
+        f"{place}: skipped {what}: {len(photos)}, in {listing(list(dict.fromkeys(photos)))}"
+        for what, photos in skipped.items()
+    )
 
 
 def _photo_digest(item: Item) -> str:

@@ -17,6 +17,7 @@ from udapart_jax.data.collection import listing
 from udapart_jax.data.files import read_json
 from udapart_jax.errors import InputError
 from udapart_jax.parts import BACKGROUND, IGNORE, MAX_PARTS
+from udapart_jax.progress import log
 
 _SHIPPED = Path(__file__).parent / "label_maps"
 
@@ -37,7 +38,7 @@ def shipped_maps() -> dict[str, Path]:
 def load_label_map(
     spec: str | Path | None, model_parts: Sequence[str], data_parts: Sequence[str] | None
 ) -> LabelMap:
-    """The map in a file, a shipped one by name, or with no `spec` the one that matches names.
+    """The map in a file, a shipped one by name, or with no `spec` the one the parts imply.
 
     Without `data_parts`, the data is taken to be in the map's own classes.
     """
@@ -48,7 +49,7 @@ def load_label_map(
             raise InputError(f"{spec}: no such file, nor one of the built-in label maps ({known})")
         members = read_json(path)
     else:
-        members = _by_name(model_parts, data_parts or model_parts)
+        members = _implied(model_parts, data_parts or model_parts)
     if not members or not isinstance(members, dict):
         raise InputError(f'{spec}: must be {{"class": {{"model": [names], "data": [names]}}}}')
     classes = tuple(dict.fromkeys([BACKGROUND, *members]))
@@ -66,13 +67,23 @@ def load_label_map(
     return LabelMap(classes, table("model", model_parts), from_data)
 
 
-def _by_name(model_parts: Sequence[str], data_parts: Sequence[str]) -> dict[str, Any]:
-    if foreign := [name for name in data_parts if name not in model_parts]:
-        raise InputError(
-            f"the labels name parts that the model lacks ({listing(foreign)}); "
-            "say how the two lists correspond with --label-map FILE"
-        )
-    return {name: {"model": [name], "data": [name]} for name in model_parts if name in data_parts}
+def _implied(model_parts: Sequence[str], data_parts: Sequence[str]) -> dict[str, Any]:
+    """The map that needs no asking: equal names, or the shipped one made for these two lists."""
+    if set(model_parts) == set(data_parts):
+        return {name: {"model": [name], "data": [name]} for name in model_parts}
+    for name, path in shipped_maps().items():
+        members = read_json(path)
+        model, data = ({p for c in members.values() for p in c[side]} for side in ("model", "data"))
+        if model <= set(model_parts) and data | {BACKGROUND} == set(data_parts):
+            log.info("using the label map %s", name)
+            return members
+    foreign = [name for name in data_parts if name not in model_parts]
+    absent = [name for name in model_parts if name not in data_parts]
+    cause = f"the model lacks {listing(foreign)}" if foreign else f"they lack {listing(absent)}"
+    raise InputError(
+        f"the labels' parts are not the model's ({cause}); "
+        "say how they correspond with --label-map FILE"
+    )
 
 
 def _class_of(

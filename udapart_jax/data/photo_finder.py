@@ -23,7 +23,7 @@ def find_photos(annotations: Path, names: Sequence[str]) -> list[Item]:
 
     def likeness(photo: str, name: str) -> tuple[int, bool]:
         ours, theirs = plain_name(photo).split("/"), name.split("/")
-        tail = len(os.path.commonprefix([ours[::-1], theirs[::-1]]))
+        tail = sum(a == b for a, b in zip(ours[::-1], theirs[::-1], strict=False))
         return tail, any(part in annotations.stem for part in ours[:-1])
 
     def find(name: str) -> Path:

@@ -77,7 +77,7 @@ def read_photo(
             image.draft(None, shrunk_size(image.size, long_edge))
         ImageOps.exif_transpose(image, in_place=True)
         picture = _rgb(image.crop(crop) if crop else image)
-        return np.array(picture.resize((width, height), Image.Resampling.BICUBIC))
+        return np.array(picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
 
 
 def plain_jpeg(path: Path, long_edge: int) -> bytes | None:

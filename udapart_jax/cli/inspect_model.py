@@ -31,7 +31,8 @@ def inspect_model(path: str, *, category: str | None, as_json: bool, out: Path |
 def _inspect(each: Labelled, collection: Collection, out: Path | None) -> dict[str, Any]:
     model, (up, front) = each.model, each.axes()
     faces: Counter[tuple[str, str]] = Counter()
-    materials, starting = defaultdict(set), defaultdict(set)
+    materials: dict[tuple[str, str], set[str]] = defaultdict(set)
+    starting: dict[str, set[str]] = defaultdict(set)
     for piece, name, label, known in zip(
         model.pieces, each.names, each.labels, each.built_in, strict=True
     ):

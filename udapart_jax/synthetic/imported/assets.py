@@ -1,5 +1,6 @@
 """The files that a model refers to. They are looked for on the local disk only."""
 
+import os
 import unicodedata
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -39,7 +40,7 @@ def find(folder: Path, relative: str) -> Path | None:
     """The file there, in any letter case: models made on Windows and macOS rely on that."""
     place = folder
     for step in PurePosixPath(relative).parts:
-        if not place.is_dir():
+        if not (os.access(place, os.R_OK | os.X_OK) and place.is_dir()):
             return None
         if step != "..":
             alike = [entry.name for entry in place.iterdir() if folded(entry.name) == folded(step)]

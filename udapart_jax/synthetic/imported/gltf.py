@@ -118,7 +118,7 @@ def _pieces(tree: Json, files: _Files) -> Iterator[p.Piece]:
     scene = load_gltf(io.BytesIO(json.dumps(tree).encode()), resolver=files)  # type: ignore[arg-type]
     materials = {item["name"]: item for item in tree.get("materials", [])}
     looks: dict[str | None, p.Look] = {None: p.Look()}
-    placed = {scene["base_frame"]: (np.eye(4), ())}
+    placed: dict[str, tuple[np.ndarray, tuple[str, ...]]] = {scene["base_frame"]: (np.eye(4), ())}
     for edge in scene["graph"]:  # parents come first
         matrix, groups = placed[edge["frame_from"]]
         own = names.get(edge["frame_to"])

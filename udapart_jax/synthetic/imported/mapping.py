@@ -17,7 +17,6 @@ from udapart_jax.synthetic.imported.names import expand, group_names, plain
 from udapart_jax.synthetic.imported.pieces import Piece
 
 FILE_NAME = "mapping.toml"
-_MATERIAL = "material:"
 _KEYS = ("up", "front", "other", "paint", "glass", "parts")
 
 
@@ -34,26 +33,22 @@ class Mapping:
     def label(self, piece: Piece, name: str) -> tuple[str, str] | None:
         """The label and the pattern that gave it. The nearest name that matches decides."""
         rules = [(label, pattern) for label, patterns in self.parts.items() for pattern in patterns]
-        rules.sort(key=lambda rule: "*" in rule[1] or "?" in rule[1])
         for label, pattern in rules:
-            if pattern.startswith(_MATERIAL) and matches(
-                piece.look.name, [pattern[len(_MATERIAL) :]]
-            ):
+            kind, _, rest = pattern.partition(":")
+            if kind == "material" and matches(piece.look.name, [rest]):
                 return label, pattern
-        names = (name, *group_names(piece), *piece.groups, piece.mesh, piece.look.name)
         # A pattern may pick out one copy, `Door.001`, from those that share a plain name.
-        copies = [each for each in piece.groups if each != name == plain(each)]
-        for each in dict.fromkeys(filter(None, (*copies, *names))):
-            for label, pattern in rules:
-                if matches(each, [pattern], exactly=each in copies):
-                    return label, pattern
+        copies = [each for each in piece.groups if plain(each) == name]
+        names = (*copies, name, *group_names(piece), *piece.groups, piece.mesh, piece.look.name)
+        for each in dict.fromkeys(filter(None, names)):
+            exact = folded(each), folded(plain(each))
+            if found := [rule for rule in rules if matches(each, [rule[1]])]:
+                return max(found, key=lambda rule: [folded(rule[1]) == text for text in exact])
         return None
 
 
-def matches(name: str, patterns: Iterable[str], *, exactly: bool = False) -> bool:
+def matches(name: str, patterns: Iterable[str]) -> bool:
     """`*` and `?` are wild; brackets are not, as names hold them. Case does not count."""
-    if exactly:
-        return folded(name) in map(folded, patterns)
     return any(
         fnmatchcase(folded(each), folded(pattern).strip().replace("[", "[[]"))
         for pattern in patterns

@@ -18,7 +18,7 @@ SPLITS = {"{end}": ("front", "back"), "{side}": ("left", "right")}
 
 # Names that a program made up.
 _STOCK = re.compile(
-    r"((p|poly)?(box|circle|cone|cube|cylinder|icosphere|plane|sphere|surface|torus)|default"
+    r"((p|poly)?(box\d|circle|cone|cube|cylinder|icosphere|plane|sphere|surface|torus)|default"
     r"|empty|geom(etry)?|gltf|group|mat(erial)?|mesh|model|node|none|null|obj(ect)?|off|primitive"
     r"|root|scene|shape|sketchfab|[\W\d_])*+|.*\.(fbx|obj|gles|gltf|glb|dae|blend)",
     re.IGNORECASE,
@@ -33,7 +33,7 @@ _SYNONYMS = dict(
     colour=color centre=center mudguard=fender""".split()  # noqa: SIM905
 )
 # UDA-Part's raw parts that its masks merge into another, and where unlabelled faces go.
-_MERGED = {
+_MERGED: dict[str, dict[str, tuple[str, ...]]] = {
     "car": {"frame_{side}": (UNLABELLED,)},
     "bus": {"frame_{side}": (UNLABELLED,)},
     "motorbike": {
@@ -66,7 +66,8 @@ def group_names(piece: Piece) -> list[str]:
     def is_derived(name: str, parent: str) -> bool:  # as Sketchfab's `Hood_Paint_0` under `Hood`
         if not name.startswith(f"{parent}_"):
             return False
-        rest = name.removeprefix(f"{parent}_").removeprefix(material).removeprefix(parent)
+        rest = re.sub(rf"^{re.escape(material)}(?=_\d+$)", "", name.removeprefix(f"{parent}_"))
+        rest = rest.removeprefix(parent)
         return bool(_STOCK.fullmatch(rest))
 
     parents = [(*names[k + 1 :], *piece.groups[k + 1 :]) for k in range(len(names))]

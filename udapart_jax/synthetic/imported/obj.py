@@ -22,7 +22,7 @@ from udapart_jax.synthetic.mesh import unit
 # For each face corner: which vertex, texture coordinate and normal. They count from 1; 0 is none.
 References = Int[np.ndarray, "f 3 3"]
 # Of faces' vertices, counted from 0, and the number of vertices: the faces that take each name.
-Labeller = Callable[[Int[np.ndarray, "f 3"], int], dict[str, np.ndarray]]
+Labeller = Callable[[Int[np.ndarray, "p n"], int], dict[str, np.ndarray]]
 
 
 class _Contents:
@@ -110,17 +110,17 @@ def read_obj(path: Path, labeller: Labeller | None = None) -> p.Model:
 
     pieces = []
     for (group, item, material), sizes in found.items():
-        if not sizes:
-            continue
-        references = np.concatenate([triangles(polygons) for polygons in sizes])
         look = looks.setdefault(material, p.Look(material))
-        if labeller:
-            for name, chosen in labeller(references[..., 0] - 1, len(points) - 1).items():
-                pieces.append(p.Piece((name,), "", look, corners(references[chosen])))
-        else:
-            pieces.append(
-                p.Piece(tuple(filter(None, (group, item))), "", look, corners(references))
-            )
+        named = defaultdict(list)
+        for polygons in sizes:
+            if labeller:
+                for name, chosen in labeller(polygons[..., 0] - 1, len(points) - 1).items():
+                    named[name, ""].append(triangles(polygons[chosen]))
+            else:
+                named[group, item].append(triangles(polygons))
+        for names, some in named.items():
+            groups = tuple(filter(None, names))
+            pieces.append(p.Piece(groups, "", look, corners(np.concatenate(some))))
     return p.Model(path.stem, path, tuple(pieces), tuple(assets.files))
 
 

@@ -16,7 +16,8 @@ from udapart_jax.synthetic.imported.obj import Labeller
 def find_labels(model: Path) -> tuple[Path, Labeller] | None:
     """From `<name>.json` beside an OBJ, or from where the published archive keeps it."""
     places = [find(model.parent, f"{model.stem}.json")]
-    if len(folders := model.resolve().parents) > 4:  # models/<category>/<id>/models/
+    folders = model.resolve().parents
+    if len(folders) > 4 and folders[0].name == "models":  # models/<category>/<id>/models/
         category, name = folders[2].name.replace("aeroplane", "airplane"), folders[1].name
         places += [find(folders[4], f"labels/{c}/{name}.json") for c in (category, folders[2].name)]
     for path in filter(None, places):
@@ -48,7 +49,7 @@ def _labeller(path: Path, lists: dict[str, list[int]]) -> Labeller:
             )
         return np.bincount(lists[name], minlength=vertex_count) > 0
 
-    def label(faces: Int[np.ndarray, "f 3"], vertex_count: int) -> dict[str, np.ndarray]:
+    def label(faces: Int[np.ndarray, "p n"], vertex_count: int) -> dict[str, np.ndarray]:
         free, chosen = np.ones(len(faces), bool), {}
         # A part's border vertices are its neighbour's too, so the smaller part chooses first.
         for name in sorted(lists, key=lambda name: (len(lists[name]), name)):

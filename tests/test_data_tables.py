@@ -60,6 +60,11 @@ def test_coarse_views_and_boxes(read):
     assert (item.viewpoint, item.box) == (Viewpoint(view="left"), (1, 2, 7, 6))
 
 
+def test_a_row_left_blank_is_named(read, caplog):
+    assert read(CLEAN.replace("22.5", ""))[1].viewpoint is None
+    assert "no azimuth or view for a.jpg" in caplog.text
+
+
 def test_rows_may_name_photos_outside_a_sample(read):
     (item,) = read(CLEAN + "=1+1.jpg,0,0\n", count=1)
     assert item.viewpoint is not None

@@ -10,7 +10,7 @@ from jaxtyping import UInt8
 from pycocotools import mask as rle
 
 from udapart_jax import cache
-from udapart_jax.data.collection import Collection, skipped_notes
+from udapart_jax.data.collection import Collection, part_name, skipped_notes
 from udapart_jax.data.files import reading
 from udapart_jax.data.masks import require_size
 from udapart_jax.data.photo_finder import find_photos
@@ -42,11 +42,10 @@ class Regions:
     def _runs(self, shape: Any, size: Size) -> Any:
         if isinstance(shape, list):
             # pycocotools walks along each edge, however far that leads.
-            if not all(
-                len(ring) % 2 == 0 and np.abs(ring).max() < 100 * max(size) for ring in shape
-            ):
+            rings = [np.array(ring, float) for ring in shape]
+            if not all(len(xy) % 2 == 0 and np.abs(xy).max() < 100 * max(size) for xy in rings):
                 raise ValueError("a polygon must be x, y pairs on or near the photo")
-            return rle.merge(rle.frPyObjects(shape, *size))
+            return rle.merge(rle.frPyObjects([ring.tolist() for ring in rings], *size))
         require_size(self.where, shape["size"], size)
         counts = shape["counts"]
         lengths = _run_lengths(counts) if isinstance(counts, str) else counts
@@ -82,7 +81,7 @@ def _parts(document: Any) -> tuple[tuple[str, ...], dict[str, int]]:
     used = {str(annotation["category_id"]) for annotation in document["annotations"]}
     parents = {c.get("supercategory") for c in categories if c.get("supercategory") != c["name"]}
     names = {
-        str(c["id"]): BACKGROUND if c["name"].strip("_").lower() == BACKGROUND else c["name"]
+        str(c["id"]): part_name(c["name"])
         for c in categories
         if str(c["id"]) in used or c["name"] not in parents  # Roboflow lists an unused parent
     }

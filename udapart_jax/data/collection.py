@@ -12,7 +12,7 @@ from udapart_jax import cache
 from udapart_jax.data.files import in_threads
 from udapart_jax.data.photos import Box, Size, photo_size, read_photo
 from udapart_jax.errors import InputError
-from udapart_jax.parts import MAX_PARTS
+from udapart_jax.parts import BACKGROUND, MAX_PARTS
 from udapart_jax.progress import progress
 
 
@@ -118,6 +118,11 @@ def shared_photos(digests: Iterable[str], collection: Collection) -> int:
     """How many of the collection's items come from photos among `digests`."""
     known = set(digests) - {""}
     return sum(digest in known for digest in photo_digests(collection))
+
+
+def part_name(label: str) -> str:
+    """A label as a part's name. Tools spell background in several ways, like `_background_`."""
+    return BACKGROUND if label.strip("_ ").lower() == BACKGROUND else label.strip()
 
 
 def listing(names: Sequence[str], most: int = 5) -> str:

@@ -12,7 +12,7 @@ from jaxtyping import Integer
 from PIL import Image
 
 from udapart_jax import cache
-from udapart_jax.data.collection import Collection, Item, listing
+from udapart_jax.data.collection import Collection, Item, listing, part_name
 from udapart_jax.data.files import list_files, plain_name, read_json
 from udapart_jax.data.masks import MaskFile, require_foreground
 from udapart_jax.data.photos import SUFFIXES, list_photos
@@ -103,9 +103,9 @@ def _read_parts(path: Path) -> tuple[str, ...]:
     parts = read_json(path)
     if not isinstance(parts, list) or not all(isinstance(name, str) for name in parts):
         raise InputError(f'{path}: must be a list of names, such as ["background", "wheel"]')
-    if not parts or parts[0].strip("_ ").lower() != BACKGROUND:
+    parts = [part_name(name) for name in parts]
+    if parts[:1] != [BACKGROUND]:
         raise InputError(f'{path}: the first name must be "{BACKGROUND}", the mask value 0')
-    parts[0] = BACKGROUND
     if twice := [name for name, count in Counter(parts).items() if count > 1]:
         raise InputError(f"{path}: listed more than once: {listing(twice)}")
     return tuple(parts)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from udapart_jax.data.coco import Regions
-from udapart_jax.data.collection import Collection, listing, skipped_notes
+from udapart_jax.data.collection import Collection, listing, part_name, skipped_notes
 from udapart_jax.data.files import reading
 from udapart_jax.data.photo_finder import find_photos
 from udapart_jax.data.tables import read_csv
@@ -33,7 +33,8 @@ def load_csv(path: Path) -> dict[str, Any]:
     document: dict[str, Any] = {}
     for where, row in read_csv(path, [CSV_COLUMN]):
         with reading(where, "a VIA region"):
-            name = row["filename"]
+            if not (name := row["filename"]):
+                raise ValueError("it names no photo")
             entry = document.setdefault(name, {"filename": name, "regions": []})
             shape, attributes = (
                 # VIA 2 writes JavaScript's `undefined` for an attribute that was left unset.
@@ -68,7 +69,7 @@ def read(path: Path, document: Any, attribute: str | None, labels: bool) -> Coll
                 elif not names:
                     skipped[f"regions with no `{attribute}`"].append(item.name)
                 else:
-                    outlines[item.name].append((names[0], ring))
+                    outlines[item.name].append((part_name(names[0]), ring))
     named = {name for photo in outlines.values() for name, _ in photo}
     if not named:
         raise InputError(f"{path}: no named region has an area")

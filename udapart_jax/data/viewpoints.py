@@ -8,11 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from udapart_jax.data.collection import Collection, Viewpoint
+from udapart_jax.data.collection import Collection, Viewpoint, listing
 from udapart_jax.data.files import plain_name
 from udapart_jax.data.photos import Box
 from udapart_jax.data.tables import read_csv, write_csv
 from udapart_jax.errors import InputError
+from udapart_jax.progress import log
 
 __all__ = ["VIEWS", "viewpoint_rows", "with_viewpoints", "write_csv"]
 
@@ -53,6 +54,8 @@ def with_viewpoints(collection: Collection, csv_path: Path | str) -> Collection:
             raise InputError(f"{where}: {name} has an earlier row that says otherwise")
     if not found:
         raise InputError(f"{table}: names none of the photos in {collection.place}")
+    if blank := [items[index].name for index, facts in found.items() if "viewpoint" not in facts]:
+        log.warning("%s: no azimuth or view for %s", table, listing(blank))
     for index, facts in found.items():
         items[index] = replace(items[index], **facts)
     return replace(collection, items=tuple(items))

@@ -214,6 +214,11 @@ def test_built_in_parts_are_used_only_when_named_and_complete(tmp_path, caplog):
     assert "not among the car parts: body, lamp" in caplog.text
 
 
+def test_a_named_category_brings_its_camera(tmp_path):
+    model = write(tmp_path / "a.obj", obj_text(CART))
+    assert load_models(model, "aeroplane").airborne > load_models(model, "tractor").airborne
+
+
 @pytest.mark.parametrize(
     ("category", "name", "label"),
     [

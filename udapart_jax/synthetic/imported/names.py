@@ -20,7 +20,7 @@ SPLITS = {"{end}": ("front", "back"), "{side}": ("left", "right")}
 _STOCK = re.compile(
     r"((p|poly)?(box\d|circle|cone|cube|cylinder|icosphere|plane|sphere|surface|torus)|default"
     r"|empty|geom(etry)?|gltf|group|mat(erial)?|mesh|model|node|none|null|obj(ect)?|off|primitive"
-    r"|root|scene|shape|sketchfab|[\W\d_])*+|.*\.(fbx|obj|gles|gltf|glb|dae|blend)",
+    r"|root|scene|shape|sketchfab|world|[\W\d_])*+|.*\.(fbx|obj|gles|gltf|glb|dae|blend)",
     re.IGNORECASE,
 )
 _SYNONYMS = dict(

@@ -29,3 +29,14 @@ def between(value: Values, low: ArrayLike, high: ArrayLike) -> Values:
 
 def disc(u: Values, v: Values, centre: tuple[float, float], radius: float) -> Values:
     return np.sqrt((u - centre[0]) ** 2 + (v - centre[1]) ** 2) - radius
+
+
+def polygon(u: Values, v: Values, corners: ArrayLike) -> Values:
+    ring = np.asarray(corners, float)
+    nearest, inside = np.array(np.inf), np.array(False)
+    for (u0, v0), (du, dv) in zip(ring, np.roll(ring, -1, axis=0) - ring, strict=True):
+        a, b = u - u0, v - v0
+        along = np.clip((a * du + b * dv) / (du**2 + dv**2), 0, 1)
+        nearest = np.minimum(nearest, (a - along * du) ** 2 + (b - along * dv) ** 2)
+        inside = inside ^ (((b < 0) != (b < dv)) & ((a * dv - b * du) * dv < 0))
+    return np.where(inside, -1, 1) * np.sqrt(nearest)

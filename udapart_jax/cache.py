@@ -60,15 +60,19 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
-    """The folder for `key`. If it is missing, `build` fills it, in one process at a time."""
+def cached(kind: str, key: str, build: Callable[[Path], object], resumes: bool = False) -> Path:
+    """The folder for `key`. If it is missing, `build` fills it, in one process at a time.
+
+    A `build` that `resumes` is given what an interrupted one left.
+    """
     folder = root() / kind / key
     if not folder.exists():
         scratch = folder.with_name(f"{key}.partial")
         with FileLock(folder.with_name(f"{key}.lock")):
             if not folder.exists():
-                shutil.rmtree(scratch, ignore_errors=True)
-                scratch.mkdir()
+                if not resumes:
+                    shutil.rmtree(scratch, ignore_errors=True)
+                scratch.mkdir(exist_ok=True)
                 build(scratch)
                 scratch.rename(folder)
     return folder

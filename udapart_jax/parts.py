@@ -43,6 +43,9 @@ PARTS = {category: (BACKGROUND, *names.split()) for category, names in _TABLE_5.
 
 # A whole word, in snake_case, CamelCase or capitals: "upright" and "Bright" name no side.
 _SIDE = re.compile(r"(?:(?<![A-Za-z])(?:left|right|LEFT|RIGHT)|Left|Right)(?![a-z])")
+_OTHER_WORD_FOR_A_SIDE = re.compile(
+    r"(?<![a-z])(?:[fbr]?[lr]|[lr][fbh]|driver|passenger|nearside|offside)(?![a-z])", re.IGNORECASE
+)
 _OTHER_SIDE = {
     style(side): style(other)
     for side, other in (("left", "right"), ("right", "left"))
@@ -61,7 +64,8 @@ def can_mirror(parts: Sequence[str]) -> bool:
     Names with no left and right pair may still hide sides ("Door_FL"), so they are never mirrored.
     """
     sided = [name for name in parts if twin(name) != name]
-    return bool(sided) and all(twin(name) in parts for name in sided)
+    hidden = any(_OTHER_WORD_FOR_A_SIDE.search(name) for name in parts if name not in sided)
+    return bool(sided) and not hidden and all(twin(name) in parts for name in sided)
 
 
 def mirror_table(parts: Sequence[str]) -> UInt8[np.ndarray, " 256"]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+from ml_collections import ConfigDict
 from PIL import Image
 
 from udapart_jax import cache
@@ -29,6 +30,19 @@ VIEWS_PER_SHAPE = 4
 PARALLEL_PIXELS = 2e6
 
 Row = dict[str, Any]
+
+
+def style_of(config: ConfigDict) -> Style:
+    """Where every vehicle is to be labelled, none may stand unlabelled in the background."""
+    style = Style(**config.render.style)
+    return replace(style, bystanders=0) if config.subjects == "all" else style
+
+
+def render_numbers(settings: ConfigDict, category: Category) -> dict[str, range]:
+    """The pictures of each split."""
+    count = settings.count * (len(category.prototypes) if settings.per_prototype else 1)
+    border = max(1, round(count * (1 - settings.test_share)))
+    return {"train": range(border)} | ({"test": range(border, count)} if border < count else {})
 
 
 def write_renders(

@@ -16,9 +16,9 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _ROWS_ABOVE_HEADER = 30
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Write rows under a header of their keys. `None` becomes an empty cell."""
-    columns = list(dict.fromkeys(column for row in rows for column in row))
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:
+    """Write rows under a header of `first` and their keys. `None` becomes an empty cell."""
+    columns = list(dict.fromkeys([*first, *(column for row in rows for column in row)]))
     with (
         cache.replacing(path) as scratch,
         scratch.open("w", newline="", encoding="utf-8", errors="surrogateescape") as file,

@@ -25,6 +25,7 @@ class Style:
     distant: float = 0.2  # the share of pictures in which the vehicle is small
     close_ups: float = 0.08  # and in which only part of it shows
     bystanders: float = 0.35  # and with other vehicles behind, which count as background
+    empty: float = 0.0  # and with no vehicle at all
     margin: float = 0.1  # the usual room on each side, as a share of the vehicle's size
     weathered: bool = False  # the second look, which stands in for photos
 
@@ -50,11 +51,16 @@ def posed_shot(tracer: Tracer, azimuth: float, elevation: float, style: Style) -
     return _framed(azimuth, elevation, camera, _grown(outline, np.full(4, style.margin)), style)
 
 
-def random_shot(rng: np.random.Generator, tracer: Tracer, category: Category, style: Style) -> Shot:
-    # People favour square-on views.
+def random_view(rng: np.random.Generator, category: Category) -> tuple[float, float]:
+    """Azimuth and elevation. People favour square-on views."""
     square_on = rng.random() < 0.35
-    azimuth = (90 * rng.integers(4) + rng.normal(0, 5) if square_on else rng.uniform(0, 360)) % 360
-    elevation = rng.triangular(*category.elevations)
+    azimuth = 90 * rng.integers(4) + rng.normal(0, 5) if square_on else rng.uniform(0, 360)
+    return float(azimuth % 360), rng.triangular(*category.elevations)
+
+
+def random_shot(rng: np.random.Generator, tracer: Tracer, category: Category, style: Style) -> Shot:
+    """The view is the generator's first draw, so `random_view` can tell it without a mesh."""
+    azimuth, elevation = random_view(rng, category)
     room = np.exp(rng.uniform(np.log(0.25), np.log(1.8)))
     camera = _camera(tracer, azimuth, elevation, room, roll=rng.normal(0, 2))
     outline = camera.outline(tracer.mesh.vertices[::3])
@@ -62,7 +68,9 @@ def random_shot(rng: np.random.Generator, tracer: Tracer, category: Category, st
     if kind < style.distant:
         margins = rng.uniform(0, rng.uniform(0.3, 1.2), 4) * (0.6, 1.3, 0.6, 1.3)
     elif kind < style.distant + style.close_ups:
-        margins = -rng.dirichlet((1, 1), 2).T.ravel() * rng.uniform((0.3, 0, 0.3, 0), (0.6, 0.3) * 2)
+        margins = -rng.dirichlet((1, 1), 2).T.ravel() * rng.uniform(
+            (0.3, 0, 0.3, 0), (0.6, 0.3) * 2
+        )
     else:
         margins = style.margin * rng.uniform(-0.2, 2, 4)
     return _framed(azimuth, elevation, camera, _grown(outline, margins), style)
@@ -81,6 +89,8 @@ def render(
     size = shot.height, shot.width
     airborne = rng.random() < category.airborne or shot.camera.position[2] <= 0
     scene = backdrop(rng, *size, strips, sky=airborne)
+    if rng.random() < style.empty:
+        return Render(developed(rng, scene, style.weathered), np.zeros(size, np.uint8))
     light = shading.draw_light(rng, np.asarray(scene))
     rays = shot.camera.rays(shot.window, *size)
     if others and rng.random() < style.bystanders:

@@ -21,7 +21,9 @@ def backdrop(
     picture = Image.new("RGB", (width, height))
     if strips and rng.random() < 0.85:
         for top, bottom in ((0, horizon), (horizon, height)):
-            picture.paste(_cut(rng, strips[rng.integers(len(strips))], bottom - top, width), (0, top))
+            picture.paste(
+                _cut(rng, strips[rng.integers(len(strips))], bottom - top, width), (0, top)
+            )
         return picture
     picture.paste(_skyline(rng, horizon, width))
     ground = (70, 100, 50) if rng.random() < 0.2 else np.full(3, rng.uniform(60, 180))
@@ -37,7 +39,9 @@ def developed(rng: np.random.Generator, picture: Image.Image, weathered: bool) -
         stains = _mottled(rng, picture.height, picture.width, (150, 130, 100), 70)
         pixels = 0.62 * pixels + 0.38 * np.asarray(stains, np.float32)
     grain = rng.random((picture.height, picture.width, 1), np.float32) - 0.5
-    return np.clip(pixels + grain * rng.uniform(0, 30 if weathered else 10), 0, 255).astype(np.uint8)
+    return np.clip(pixels + grain * rng.uniform(0, 30 if weathered else 10), 0, 255).astype(
+        np.uint8
+    )
 
 
 def _cut(rng: np.random.Generator, strip: Picture, height: int, width: int) -> Image.Image:
@@ -62,8 +66,14 @@ def _mottled(
     for octave, cells in enumerate((4, 12, 32, 96)):
         coarse = Image.fromarray(rng.standard_normal((cells, cells), np.float32))
         noise += detail**octave * np.asarray(coarse.resize((96, 96), Image.Resampling.BILINEAR))
-    pixels = np.clip(np.asarray(colour) + rng.normal(0, 8, 3) + spread * noise[..., None], 0, 255)
-    return Image.fromarray(pixels.astype(np.uint8)).resize((width, height), Image.Resampling.BILINEAR)
+    pixels = np.clip(
+        np.asarray(colour) + rng.normal(0, 6) * np.array([1, 0.2, -1]) + spread * noise[..., None],
+        0,
+        255,
+    )
+    return Image.fromarray(pixels.astype(np.uint8)).resize(
+        (width, height), Image.Resampling.BILINEAR
+    )
 
 
 def _skyline(rng: np.random.Generator, height: int, width: int) -> Image.Image:

@@ -60,7 +60,9 @@ def draw_finish(rng: np.random.Generator, surfaces: Sequence[Surface]) -> Finish
     def draw(material: Material) -> tuple[float, ...]:
         colour = material.colours[rng.integers(len(material.colours))]
         if rng.random() < material.any_colour:
-            colour = colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.3, 0.95), rng.uniform(0.25, 0.9))
+            colour = colorsys.hsv_to_rgb(
+                rng.random(), rng.uniform(0.3, 0.95), rng.uniform(0.25, 0.9)
+            )
         linear = np.array(colour) ** GAMMA * rng.uniform(0.85, 1.1)
         gloss, clear = rng.uniform(*material.gloss), rng.uniform(*material.clear)
         return (*linear, gloss, clear, _PATTERNS.index(material.pattern))
@@ -118,9 +120,11 @@ def _pattern(hits: Hits, finish: Finish) -> Float[np.ndarray, " n"]:
     def noise(across: np.ndarray, up: np.ndarray) -> np.ndarray:
         return finish.grain[np.floor(across).astype(int) % 32, np.floor(up).astype(int) % 32]
 
-    bars = ((z + 0.25 * y * y) * finish.pitch[1] % 1 < 0.4) | ((y * finish.pitch[0] + 0.5) % 1 < 0.25)
+    bars = ((z + 0.25 * y * y) * finish.pitch[1] % 1 < 0.4) | (
+        (y * finish.pitch[0] + 0.5) % 1 < 0.25
+    )
     facets = noise(20 * (np.abs(y) + 0.7 * x), 35 * z + 9 * x)
-    letters = noise(70 * (x + y), 32 * z) < 0.3
+    letters = (noise(60 * (x + y), 22 * z) < 0.4) & ((x + y) * 15 % 1 < 0.7)
     keeps = np.ones(len(kind), np.float32)
     keeps[marked] = np.choose(
         kind[marked].astype(int) - 1, [0.03 + bars, 0.35 + facets, 1 - 0.9 * letters]

@@ -16,15 +16,15 @@ from udapart_jax.synthetic.shapes import blob, road_wheel, solid, tube
 # In the order of Shell's fields, from `length` to `tail_curve`.
 # fmt: off
 SHELLS = {
-    "saloon":    Shell(4.60, .90, 1.46, .18, .325, -.92, -3.62, .77, .96, 1.07, -1.15, .90,
-                       .52, .90, .06, .30, .20),
-    "hatchback": Shell(4.10, .87, 1.50, .17, .310, -.86, -3.42, .77, .96, 1.08, -.98, .88,
-                       .12, .48, .07, .32, .20),
-    "estate":    Shell(4.70, .90, 1.48, .17, .325, -.90, -3.66, .77, .94, 1.02, -1.28, .78,
+    "saloon":    Shell(4.60, .90, 1.48, .18, .325, -.92, -3.62, .75, .93, 1.02, -1.15, .92,
+                       .52, .86, .045, .30, .20),
+    "hatchback": Shell(4.10, .87, 1.50, .17, .310, -.86, -3.42, .75, .93, 1.02, -.98, .88,
+                       .12, .48, .05, .32, .20),
+    "estate":    Shell(4.70, .90, 1.48, .17, .325, -.90, -3.66, .75, .92, .98, -1.28, .78,
                        .11, .46, .05, .22, .16, edge_radius=.14),
-    "suv":       Shell(4.70, .93, 1.76, .28, .380, -.94, -3.70, 1.02, 1.17, 1.26, -1.20, .74,
+    "suv":       Shell(4.70, .93, 1.76, .28, .380, -.94, -3.70, 1.0, 1.14, 1.21, -1.20, .74,
                        .11, .36, .04, .28, .18, tumblehome=.3, edge_radius=.15, flare=.035),
-    "pickup":    Shell(5.25, .92, 1.80, .36, .385, -.92, -4.02, 1.07, 1.22, 1.29, -1.22, .68,
+    "pickup":    Shell(5.25, .92, 1.80, .36, .385, -.92, -4.02, 1.07, 1.2, 1.25, -1.22, .68,
                        1.62, .13, .03, .24, .05, tumblehome=.3, edge_radius=.12, flare=.04,
                        bed=True),
 }
@@ -81,7 +81,9 @@ def _flank(body: Mesh, s: Shell, rng: Generator) -> Mesh:
     doors = ("door_front_left", "door_back_left")
     body = body.painted(door(first, pillar), doors[0], rim=SEAM)
     body = body.painted(door(pillar, last), doors[1], rim=SEAM)
-    body = body.painted(handles, None, _one_of(rng, m.CHROME, m.PLASTIC, m.PAINT), on=doors, rim=SEAM)
+    body = body.painted(
+        handles, None, _one_of(rng, m.CHROME, m.PLASTIC, m.PAINT), on=doors, rim=SEAM
+    )
     if rng.random() < 0.75:
         body = body.painted(glazing, None, m.PLASTIC, on=doors)
     quarter = last + (0.2 if s.deck > 0.3 and not s.bed else 0.0)
@@ -97,16 +99,16 @@ def _roof_and_panes(body: Mesh, s: Shell, rng: Generator) -> Mesh:
         return lambda x, y, z: within(
             -face(x, y, z) - 0.06,
             s.cabin_side(x, y, z) + pillar,
-            s.roof(x, y, z) + 0.055,
+            s.roof(x, y, z) + 0.04,
             foot - s.top(x, y, z),
             rounding=0.05,
         )
 
     def roof(x: Values, y: Values, z: Values) -> Values:
-        return within(-s.roof(x, y, z) - 0.06, s.cabin_side(x, y, z) + 0.03, 0.1 - s.top(x, y, z))
+        return within(-s.roof(x, y, z) - 0.05, s.cabin_side(x, y, z) + 0.03, 0.1 - s.top(x, y, z))
 
     seal = (rng.uniform(0.015, 0.04), m.PLASTIC)
-    back = pane(s.back_window, rng.uniform(0.05, 0.13), rng.uniform(0.02, 0.07))
+    back = pane(s.back_window, rng.uniform(0.05, 0.13), rng.uniform(0.015, 0.05))
     body = body.painted(roof, "roof", on=["frame_left"])
     body = body.painted(pane(s.windshield, 0.06, 0.012), "windshield_front", m.GLASS, rim=seal)
     return body.painted(back, "windshield_back", m.GLASS, on=["frame_left", "roof"], rim=seal)
@@ -216,7 +218,7 @@ def _tail(body: Mesh, s: Shell, rng: Generator) -> Mesh:
         m.INDICATOR,
         on=["tail_light_left"],
     )
-    plate = foot - 0.12 if s.bed or rng.random() < 0.25 else foot + u(0.11, 0.19)
+    plate = foot - 0.085 if s.bed or rng.random() < 0.2 else foot + u(0.11, 0.19)
     bar, bar_half = s.tail - u(0.13, 0.2), u(0.1, 0.15) if s.bed else u(0.1, 0.4)
     body = body.painted(
         lambda x, y, z: within(np.abs(z - bar) - 0.025, y - bar_half, x + s.length - 0.2),
@@ -281,7 +283,9 @@ def _mirror(s: Shell, rng: Generator) -> Mesh:
     at = np.array([s.cowl - rng.uniform(0.5, 0.62), s.half_width + 0.4 * size[1], s.belt + 0.11])
     finish = _one_of(rng, m.PAINT, m.PAINT, m.PLASTIC, m.CHROME)
     housing = blob((0, 0, 0), size, "mirror_left", finish, rng.uniform(0.2, 0.5))
-    housing = housing.painted(lambda x, y, z: x + 0.7 * size[0], None, m.CHROME, rim=(0.008, m.PLASTIC))
+    housing = housing.painted(
+        lambda x, y, z: x + 0.7 * size[0], None, m.CHROME, rim=(0.008, m.PLASTIC)
+    )
     stalk = tube([(0, -0.02, -0.04), (0.03, -0.17, -0.08)], 0.025, "mirror_left", m.PLASTIC)
     return join([housing.turned((0, 0, 1), rng.uniform(5, 25)), stalk]).moved(at)
 
@@ -292,7 +296,9 @@ def _fittings(s: Shell, rng: Generator) -> Mesh:
     pieces = [blob((middle, 0, s.floor + 0.06), (1.7, 0.55, 0.13), "frame_left", m.SHADE, 0.7)]
     for x in (s.cowl - 1.3, s.cowl - 2.1):
         pieces.append(blob((x, 0.36, s.belt - 0.2), (0.1, 0.25, 0.35), "frame_left", m.CLOTH))
-        pieces.append(blob((x - 0.05, 0.36, s.belt + 0.2), (0.06, 0.12, 0.09), "frame_left", m.CLOTH))
+        pieces.append(
+            blob((x - 0.05, 0.36, s.belt + 0.2), (0.06, 0.12, 0.09), "frame_left", m.CLOTH)
+        )
     if s.deck < 0.3:
         end = s.cabin_end + s.back_window_run
         level = -float(s.roof(np.array(end), np.array(0.35), np.array(0.0)))

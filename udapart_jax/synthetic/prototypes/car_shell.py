@@ -90,14 +90,17 @@ class Shell:
 
     def roof(self, x: Values, y: Values, z: Values) -> Values:
         start, end = self.cowl - self.windshield_run, self.cabin_end + self.back_window_run
-        along = (x - 0.58 * start - 0.42 * end) / (0.5 * (start - end))
+        along = (x - 0.52 * start - 0.48 * end) / (0.5 * (start - end))
         return z - self.height + self.roof_arch * along**2 + 0.1 * self._outwards(y) ** 2
 
     def arches(self, x: Values, z: Values) -> Values:
         radius = self.wheel_radius
         gap = 0.02 + 0.15 * self.floor
         return either(
-            *(disc(x, z, (axle, radius), radius + gap) for axle in (self.front_axle, self.back_axle))
+            *(
+                disc(x, z, (axle, radius), radius + gap)
+                for axle in (self.front_axle, self.back_axle)
+            )
         )
 
     def wheel_wells(self, x: Values, y: Values, z: Values) -> Values:
@@ -111,7 +114,7 @@ class Shell:
         at = x, y, z
         ends = np.maximum(self.front(*at), self.back(*at))
         walls = within(ends, self.side(*at), rounding=1.3 * self.edge_radius)
-        lower = within(walls, self.top(*at), rounding=self.edge_radius)
+        lower = within(walls, self.top(*at), rounding=0.75 * self.edge_radius)
         lower = within(lower, self.bottom(x, z), rounding=0.07)
         panes = np.maximum(self.windshield(*at), self.back_window(*at))
         cabin = within(panes, self.roof(*at), self.cabin_side(*at), rounding=0.11)

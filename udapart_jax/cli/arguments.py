@@ -1,0 +1,109 @@
+"""The commands and their options. Nothing slow is imported here."""
+
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from pathlib import Path
+from typing import Any
+
+DATA = "a labelled data set, as PATH or PATH:split"
+OPTIONS: dict[str, dict[str, Any]] = {
+    "run": {"metavar": "RUN", "type": Path, "help": "a folder written by `udapart run`"},
+    "--category": {"help": "car (default), motorbike, aeroplane, bus or bicycle"},
+    "--preset": {"help": "quick (default), paper or smoke"},
+    "--models": {"metavar": "PATH", "help": "your own part-labelled 3D models: a file or a folder"},
+    "--source": {"metavar": "DATA", "help": f"instead of rendering, {DATA}"},
+    "--viewpoints": {"metavar": "CSV", "type": Path, "help": "known viewpoints and boxes"},
+    "--label-map": {"metavar": "FILE", "help": "how the model's parts make up the data's classes"},
+    "--config": {"metavar": "FILE", "type": Path, "help": "a Python file of settings"},
+    "--set": {
+        "metavar": "KEY=VALUE",
+        "action": "append",
+        "default": [],
+        "help": "change one setting; may be repeated",
+    },
+    "--json": {"action": "store_true", "help": "print JSON"},
+}
+SETTINGS = ("--category", "--models", "--preset", "--config", "--set")
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="udapart",
+        description="A vehicle part segmenter from part-labelled 3D models and unlabelled photos.",
+    )
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, example: str, *options: str, out: str = "") -> Any:
+        sub = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose.capitalize()}.",
+            epilog=f"example:\n  udapart {name} {example}",
+            formatter_class=RawDescriptionHelpFormatter,
+        )
+        if out:
+            sub.add_argument("--out", metavar="DIR", type=Path, required=True, help=out)
+        for option in options:
+            sub.add_argument(option, **OPTIONS[option])
+        return sub
+
+    run = command(
+        "run",
+        "train a segmenter for a folder of unlabelled photos",
+        "--photos my-photos --out runs/car",
+        *SETTINGS,
+        *("--source", "--viewpoints", "--label-map"),
+        out="the run folder; the same command again continues it",
+    )
+    run.add_argument("--photos", metavar="DIR", help="without them, a synthetic stand-in is used")
+    run.add_argument("--method", help="gmg (default) or source-only")
+    run.add_argument("--eval", metavar="DATA", help=f"to score the result on, {DATA}")
+    run.add_argument("--init", metavar="RUN", type=Path, help="start from this run's weights")
+    stages = "render", "match", "source", "adapt"
+    run.add_argument("--until", choices=stages, default="adapt", help="stop after this stage")
+
+    predict = command(
+        "predict",
+        "write masks and overlays for photos",
+        "runs/car new-photos --out predictions",
+        *("run", "--label-map"),
+        out="receives masks/, overlays/ and parts.json",
+    )
+    predict.add_argument("photos", metavar="PHOTOS", help="a photo or a folder of them")
+
+    evaluate = command(
+        "evaluate",
+        "score a run on labelled photos",
+        "runs/car test-set --label-map map.json",
+        *("run", "--label-map", "--json"),
+    )
+    evaluate.add_argument("data", metavar="DATA", help=DATA)
+
+    match = command(
+        "match",
+        "label photos by warping the renders that match them best",
+        "--photos my-photos --out matches",
+        *SETTINGS,
+        *("--source", "--viewpoints"),
+        out="receives masks/, matches.csv and warps.npz",
+    )
+    match.add_argument("--photos", metavar="DIR", required=True, help="a photo or a folder of them")
+
+    render = command(
+        "render",
+        "write labelled renders of the 3D models",
+        "--out renders --count 200",
+        *SETTINGS,
+        out="receives images/, masks/ and viewpoints.csv; the same command again completes it",
+    )
+    render.add_argument("--count", metavar="N", type=int, help="in all (default: the preset's)")
+    render.add_argument("--seed", metavar="N", type=int, help="default 0")
+
+    inspect = command(
+        "inspect",
+        "describe data sets, or 3D models",
+        "test-set --out statistics",
+        *("--category", "--json"),
+    )
+    inspect.add_argument("data", metavar="DATA", nargs="+", help="data sets, or one 3D model")
+    inspect.add_argument("--out", metavar="DIR", type=Path, help="where the pictures go")
+    return top

@@ -1,0 +1,83 @@
+"""Windows on pictures, squashed to squares of one size so that nothing is compiled twice.
+
+A window is (x0, y0, x1, y1) in shares of its picture's width and height.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+from PIL import Image
+
+from udapart_jax import cache
+
+if TYPE_CHECKING:
+    from udapart_jax.data.builders import Prepared
+
+WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
+Example = dict[str, np.ndarray]
+
+
+def squashed(
+    array: UInt8[np.ndarray, "h w ..."], side: int, window: Float[np.ndarray, " 4"] = WHOLE
+) -> UInt8[np.ndarray, "side side ..."]:
+    """A picture is smoothed; a mask, which has no channels, is not."""
+    image = Image.fromarray(array)
+    method = Image.Resampling.BICUBIC if array.ndim == 3 else Image.Resampling.NEAREST
+    x0, y0, x1, y1 = window * np.tile(image.size, 2)
+    return np.asarray(image.resize((side, side), method, (x0, y0, x1, y1)))
+
+
+def pasted(
+    labels: UInt8[np.ndarray, "s s"],
+    window: Float[np.ndarray, " 4"],
+    size: tuple[int, int],
+    outside: int = 0,
+) -> UInt8[np.ndarray, "h w"]:
+    """A window's labels, put back in a picture of `size` (height, width)."""
+    image = Image.fromarray(np.asarray(labels))
+    scale = image.size / (window[2:] - window[:2])
+    extent = (*(-window[:2] * scale), *((1 - window[:2]) * scale))
+    return np.asarray(
+        image.transform(size[::-1], Image.Transform.EXTENT, extent, fillcolor=outside)
+    )
+
+
+@dataclass(frozen=True)
+class Views:
+    """A source of examples: `pixels`, the true `aspect`, and `labels` where there are any."""
+
+    pictures: "Prepared"
+    indices: Int[np.ndarray, " n"]
+    windows: Float[np.ndarray, "n 4"]
+    side: int = 0
+    labels: UInt8[np.ndarray, "n s s"] | None = None  # instead of the pictures' own
+
+    @classmethod
+    def whole(cls, pictures: "Prepared") -> "Views":
+        return cls(pictures, np.arange(len(pictures)), np.tile(WHOLE, (len(pictures), 1)))
+
+    def at(self, side: int) -> "Views":
+        return replace(self, side=side)
+
+    @property
+    def key(self) -> str:
+        """For the pixels alone."""
+        return cache.digest(self.pictures.key, self.indices, self.windows, self.side)
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> Example:
+        stored, window = self.pictures[int(self.indices[index])], self.windows[index]
+        width, height = (window[2:] - window[:2]) * stored["image"].shape[1::-1]
+        example = {
+            "pixels": squashed(stored["image"], self.side, window),
+            "aspect": np.array(width / height, np.float32),
+        }
+        if self.labels is not None:
+            example["labels"] = self.labels[index]
+        elif "mask" in stored:
+            example["labels"] = squashed(stored["mask"], self.side, window)
+        return example

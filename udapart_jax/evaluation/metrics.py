@@ -1,0 +1,41 @@
+"""Intersection over union, from one confusion matrix over whole photos at their own size."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jaxtyping import Int, UInt8
+
+from udapart_jax.data.collection import Collection
+from udapart_jax.data.label_map import LabelMap
+
+if TYPE_CHECKING:
+    from udapart_jax.inference.segmenter import Segmenter
+
+
+def confusion(
+    truth: UInt8[np.ndarray, "h w"], predicted: UInt8[np.ndarray, "h w"], classes: int
+) -> Int[np.ndarray, "truth predicted"]:
+    """Pixels whose truth is IGNORE are left out."""
+    pairs = truth.astype(np.uint16) << 8 | predicted
+    return np.bincount(pairs.ravel(), minlength=256**2).reshape(256, 256)[:classes, :classes]
+
+
+def scores(counts: Int[np.ndarray, "truth predicted"], classes: Sequence[str]) -> dict[str, Any]:
+    """Percentages. Classes that the truth never shows are listed as `absent`, and not averaged."""
+    right, shown = np.diag(counts), counts.sum(axis=1)
+    union = shown + counts.sum(axis=0) - right
+    iou = {name: float(100 * right[i] / union[i]) for i, name in enumerate(classes) if shown[i]}
+    return {
+        "miou": float(np.mean(list(iou.values()))) if iou else None,
+        "iou": iou,
+        "absent": [name for name in classes if name not in iou],
+    }
+
+
+def evaluate(segmenter: "Segmenter", data: Collection, label_map: LabelMap) -> dict[str, Any]:
+    classes = len(label_map.classes)
+    counts = np.zeros((classes, classes), np.int64)
+    for item, _, mask in segmenter.segment(data.items, "scoring"):
+        counts += confusion(label_map.from_data[item.mask()], label_map.from_model[mask], classes)
+    return scores(counts, label_map.classes) | {"images": len(data)}

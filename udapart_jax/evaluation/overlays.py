@@ -1,0 +1,49 @@
+"""A photo with its parts coloured, above a legend of those that show."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import UInt8
+from PIL import Image, ImageDraw, ImageFont
+
+from udapart_jax.parts import IGNORE, palette
+
+LEAST_WIDTH = 480  # smaller photos are enlarged, to leave the legend room
+
+
+def overlay(
+    picture: UInt8[np.ndarray, "h w 3"],
+    mask: UInt8[np.ndarray, "rows columns"],
+    parts: Sequence[str],
+) -> Image.Image:
+    photo = Image.fromarray(picture)
+    if max(photo.size) < LEAST_WIDTH:
+        photo = photo.resize(tuple(side * LEAST_WIDTH // max(photo.size) for side in photo.size))  # type: ignore[arg-type]
+    labels = np.asarray(Image.fromarray(mask).resize(photo.size, Image.Resampling.NEAREST))
+    around = np.pad(labels, ((0, 1), (0, 1)), mode="edge")
+    edges = (labels != around[1:, :-1]) | (labels != around[:-1, 1:])
+    opacity = np.where(edges, np.uint8(230), np.uint8(125)) * ((labels > 0) & (labels != IGNORE))
+    photo.paste(Image.fromarray(palette()[labels]), mask=Image.fromarray(opacity))
+
+    shown = np.flatnonzero(np.bincount(labels.ravel())[1 : len(parts)]) + 1
+    legend = _legend({int(part): parts[part] for part in shown}, max(photo.width, LEAST_WIDTH))
+    sheet = Image.new("RGB", (legend.width, photo.height + legend.height), "white")
+    sheet.paste(photo)
+    sheet.paste(legend, (0, photo.height))
+    return sheet
+
+
+def _legend(names: dict[int, str], width: int) -> Image.Image:
+    size = max(12, width // 64)
+    font, line = ImageFont.load_default(size), size * 3 // 2
+    column = int(max(map(font.getlength, names.values()), default=0)) + 2 * line
+    columns = max(1, width // column)
+    legend = Image.new("RGB", (width, line * max(1, -(-len(names) // columns)) + size), "white")
+    draw, colours = ImageDraw.Draw(legend), palette()
+    if not names:
+        draw.text((size // 2, size // 2), "no vehicle found", "black", font)
+    for place, (part, name) in enumerate(names.items()):
+        x, y = place % columns * column + size // 2, place // columns * line + size // 2
+        draw.rectangle((x, y + 1, x + size, y + size + 1), tuple(colours[part].tolist()))
+        draw.text((x + line, y), name, "black", font)
+    return legend

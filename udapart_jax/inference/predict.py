@@ -1,0 +1,74 @@
+"""Prediction, as one JAX function from pixels to labels."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, UInt8
+
+from udapart_jax.data.augment import augment_pixels
+from udapart_jax.data.views import WHOLE
+from udapart_jax.inference.network import Network, cut
+from udapart_jax.matching import locate
+from udapart_jax.models.deeplab import resized
+from udapart_jax.parallel import Tree
+
+# In sides of the network's input: the squashed photo keeps enough detail to zoom into.
+CANVAS = 3
+LABELS = 2
+
+
+class Prediction(NamedTuple):
+    labels: UInt8[Array, "b s s"]
+    windows: Float[Array, "b 4"]  # where they lie in the photo; the rest is background
+
+
+@partial(jax.jit, static_argnames=("network", "zoom", "every"))
+def predict(
+    weights: Tree,
+    canvases: UInt8[Array, "b c c 3"],
+    aspects: Float[Array, " b"],
+    *,
+    network: Network,
+    zoom: bool,
+    every: bool,
+) -> Prediction:
+    """With `zoom`, a first look finds the subjects and a second looks at them closely.
+
+    Unless `every` is set, vehicles that are not subjects stay background.
+    """
+
+    def look(windows: Float[Array, "b 4"]) -> Float[Array, "b g g parts"]:
+        sides = windows[:, 2:] - windows[:, :2]
+        seen = aspects * sides[:, 0] / sides[:, 1]
+        pixels = jax.vmap(partial(_framed, network))(canvases, windows, seen)
+        encoded = network.encode(weights.get("frozen"), pixels)
+        return network.probabilities(weights["trained"], pixels, encoded, seen)
+
+    windows = jnp.tile(WHOLE, (len(canvases), 1))
+    probabilities = look(windows)
+    subjects = jax.vmap(partial(_subjects, every=every))
+    if zoom:
+        windows = jax.vmap(lambda mask: locate.with_margin(locate.box(mask), 0.08))(
+            subjects(probabilities)
+        )
+        from_afar = jax.vmap(lambda x, window: cut(x, window, len(x)))(probabilities, windows)
+        # The first look counts for as much as it saw of the subject.
+        share = jnp.sqrt((windows[:, 2:] - windows[:, :2]).prod(axis=1))[:, None, None, None] / 2
+        probabilities = share * from_afar + (1 - share) * look(windows)
+    background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
+    probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
+    side = LABELS * network.size
+    labels = jax.lax.map(lambda x: resized(x[None], side, side)[0].argmax(axis=-1), probabilities)
+    return Prediction(labels.astype(jnp.uint8), windows)
+
+
+def _framed(network: Network, canvas: Array, window: Array, aspect: Array) -> Array:
+    pixels = cut(canvas.astype(jnp.float32), window, network.size, "cubic").clip(0, 255)
+    return augment_pixels(jax.random.key(0), pixels, aspect, network.framing, network.size)
+
+
+def _subjects(probabilities: Float[Array, "g g parts"], every: bool) -> Array:
+    """Grown by a cell first, which joins mirrors and thin parts to their vehicle."""
+    return locate.subjects(locate.grown(probabilities.argmax(axis=-1) > 0), every).all

@@ -1,0 +1,85 @@
+"""Finding a photo's subject: its most prominent vehicle, and any other nearly as prominent.
+
+Windows are (x0, y0, x1, y1) in shares of the picture's sides.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from udapart_jax.matching.similarity import unit
+
+MARGIN = 0.1  # the room round a subject on each side, as a share of its size
+NEARLY = 0.6  # of the greatest prominence
+RIDGE = 3e-3
+
+
+class Probe(NamedTuple):
+    """A linear function of a cell's features: 1 for the pool's vehicles, 0 for its scenery.
+
+    Real scenery is unlike any in the pool and can score half way, so a threshold must lie higher.
+    """
+
+    direction: Float[Array, " c"]
+    offset: Float[Array, ""]
+
+    def __call__(self, features: Float[Array, "h w c"]) -> Float[Array, "h w"]:
+        return unit(features) @ self.direction + self.offset
+
+
+class Subjects(NamedTuple):
+    main: Bool[Array, "h w"]
+    all: Bool[Array, "h w"]
+
+
+@jax.jit
+def fit_probe(features: Float[Array, "n h w c"], vehicle: Bool[Array, "n h w"]) -> Probe:
+    """By ridge regression, in closed form."""
+    cells, target = unit(features).reshape(vehicle.size, -1), vehicle.ravel().astype(jnp.float32)
+    mean = cells.mean(axis=0)
+    centred = cells - mean
+    covariance = jnp.matmul(centred.T, centred, precision="highest") / len(cells)
+    covariance += RIDGE * jnp.eye(len(mean))
+    direction = jnp.linalg.solve(covariance, (target - target.mean()) @ centred / len(cells))
+    return Probe(direction, target.mean() - mean @ direction)
+
+
+def subjects(vehicle: Bool[Array, "h w"], every: bool = False) -> Subjects:
+    """A connected region is as prominent as it is large and central."""
+    region = regions(vehicle)
+    y, x = (jnp.linspace(-1, 1, side) for side in vehicle.shape)
+    weight = vehicle * (1 - 0.3 * (y[:, None] ** 2 + x[None] ** 2))
+    prominence = jnp.zeros(vehicle.size + 1).at[region].add(weight)
+    nearly = every | (prominence[region] >= NEARLY * prominence.max())
+    return Subjects(vehicle & (region == prominence.argmax()), vehicle & nearly)
+
+
+def regions(mask: Bool[Array, "h w"]) -> Int[Array, "h w"]:
+    """A number for each 4-connected region, and 0 outside them."""
+
+    def spread(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        return state[1], jnp.where(mask, grown(state[1]), 0)
+
+    numbers = jnp.where(mask, jnp.arange(1, mask.size + 1).reshape(mask.shape), 0)
+    start = jnp.zeros_like(numbers), numbers
+    return jax.lax.while_loop(lambda state: (state[0] != state[1]).any(), spread, start)[1]
+
+
+def grown(x: Array) -> Array:
+    """The greatest of each cell and its four neighbours."""
+    p = jnp.pad(x, 1, mode="edge")
+    return jnp.stack([x, p[2:, 1:-1], p[:-2, 1:-1], p[1:-1, 2:], p[1:-1, :-2]]).max(axis=0)
+
+
+def box(mask: Bool[Array, "h w"]) -> Float[Array, " 4"]:
+    """The whole picture, if the mask is empty."""
+    lines = mask.any(axis=0), mask.any(axis=1)
+    starts = [line.argmax() / len(line) for line in lines]
+    return jnp.stack(starts + [1 - line[::-1].argmax() / len(line) for line in lines])
+
+
+def with_margin(window: Float[Array, " 4"], margin: Array | float = MARGIN) -> Float[Array, " 4"]:
+    size = window[2:] - window[:2]
+    return (window + margin * jnp.concatenate([-size, size])).clip(0, 1)

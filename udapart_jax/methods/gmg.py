@@ -1,0 +1,121 @@
+"""Geometric matching guided adaptation (Liu et al., 2022, section 4).
+
+Each photo takes the labels of its best matches, warped onto it. Those that the source model
+believes are trained on, together with the renders.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+
+from udapart_jax.data.augment import Augment
+from udapart_jax.data.loader import Columns, in_order
+from udapart_jax.data.views import WHOLE, Example, Views, pasted
+from udapart_jax.features import Draw, batch_size, fill
+from udapart_jax.inference.network import Network
+from udapart_jax.matching.pseudo_labels import confident, label_and_confidence, vote
+from udapart_jax.methods import source_only
+from udapart_jax.methods.domains import fixed_domain, fresh_domain, network_inputs
+from udapart_jax.methods.material import Material
+from udapart_jax.models.deeplab import STRIDE, resized
+from udapart_jax.parallel import Tree
+from udapart_jax.parts import IGNORE, can_mirror, mirror_table
+from udapart_jax.progress import progress
+from udapart_jax.training.loop import Domain, Phase
+from udapart_jax.training.losses import Term, cross_entropy
+
+
+def phase(material: Material, network: Network, source_model: Tree, start: int) -> Phase:
+    settings = material.config.joint
+    labels = pseudo_labels(material, network, source_model)
+    domains = {
+        "renders": source_only.render_domain(
+            material, network, settings.render_augment, settings.batch
+        ),
+        "photos": _photo_domain(material, network, labels),
+    }
+    weight = settings.weight_with_viewpoints if material.with_viewpoints else settings.weight
+    terms = source_only.TERMS | {"photos": Term("photos", cross_entropy, weight)}
+    return Phase("joint", range(start, start + settings.steps), domains, terms)
+
+
+def pseudo_labels(
+    material: Material, network: Network, source_model: Tree
+) -> UInt8[np.ndarray, "n s s"]:
+    """For each of `material.matched.crops`."""
+    matched, settings = material.matched, material.config.pseudo
+    count, side = len(matched.crops), -(-network.size // STRIDE)
+    looks = [
+        network_inputs(network, draw, "encoding the subjects") for draw in _plain(material, network)
+    ]
+    fits = Columns({"best": matched.best, "warps": matched.warps, "scores": matched.scores})
+    source_model, pool_labels = jax.device_put((source_model, matched.pool_labels))
+
+    labels = np.empty((count, side, side), np.uint8)
+    confidence = np.empty(labels.shape, np.float32)
+    with progress(None, "pseudo-labelling", count) as bar:
+        for (place, fit), *seen in zip(in_order(fits, batch_size()), *looks, strict=True):
+            batches = [batch for _, batch in seen]
+            found = _label(source_model, batches, pool_labels, fit, network, settings.fuse)
+            fill(labels, place, found[0])
+            fill(confidence, place, found[1])
+            bar.update(place.stop - place.start)
+    return confident(labels, confidence, settings.percentile, settings.per_part)
+
+
+def _plain(material: Material, network: Network) -> list[Draw]:
+    """The subjects as they are and, if so set, mirrored."""
+    crops = material.matched.crops.at(network.size)
+    mirror = material.config.pseudo.mirror and can_mirror(network.parts)
+    return [Draw(crops, network.framing.plain(bool(n))) for n in range(1 + mirror)]
+
+
+@partial(jax.jit, static_argnums=(4, 5))
+def _label(
+    source_model: Tree,
+    looks: list[Example],
+    pool_labels: UInt8[Array, "candidates s s"],
+    fit: Example,
+    network: Network,
+    fuse: float,
+) -> tuple[UInt8[Array, "b g g"], Float[Array, "b g g"]]:
+    belief, *mirrored = (
+        network.probabilities(source_model, look["pixels"], look.get("encoded"), look["aspect"])  # type: ignore[arg-type]
+        for look in looks
+    )
+    side, parts = -(-network.size // STRIDE), len(network.parts)
+    if mirrored:
+        belief = (belief + mirrored[0][:, :, ::-1, mirror_table(network.parts)[:parts]]) / 2
+    votes = jax.vmap(partial(vote, side=side, parts=parts))(
+        pool_labels[fit["best"]], fit["warps"], fit["scores"]
+    )
+    return jax.vmap(partial(label_and_confidence, fuse=fuse))(votes, resized(belief, side, side))
+
+
+def _photo_domain(material: Material, network: Network, labels: np.ndarray) -> Domain:
+    config, matched = material.config, material.matched
+    crops = replace(matched.crops, labels=labels, side=network.size)
+    wholes = [_wholes(crops, matched.crowded)] if config.pseudo.whole else []
+    augment, batch = (
+        Augment(**config.joint.augment).safe_for(network.parts),
+        config.joint.photo_batch,
+    )
+    if not network.frozen:
+        return fresh_domain(network, [crops, *wholes], augment, batch)
+    draws = [replace(draw, views=crops) for draw in _plain(material, network)]
+    draws += [Draw(views, network.framing) for views in wholes]
+    draws += [Draw(crops, augment, config.seed + n) for n in range(config.joint.draws)]
+    return fixed_domain(network, draws, batch, "encoding the photos")
+
+
+def _wholes(crops: Views, crowded: np.ndarray) -> Views:
+    """The whole photos, which teach that what lies round a subject is background."""
+    assert crops.labels is not None
+    labels = [
+        pasted(inner, window, inner.shape, outside=IGNORE if others else 0)
+        for inner, window, others in zip(crops.labels, crops.windows, crowded, strict=True)
+    ]
+    return replace(crops, windows=np.tile(WHOLE, (len(crops), 1)), labels=np.stack(labels))

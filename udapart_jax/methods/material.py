@@ -1,0 +1,122 @@
+"""What every method works from. Each piece is made when first asked for, and cached on disk."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from udapart_jax import cache
+from udapart_jax.data.builders import Prepared, prepare
+from udapart_jax.data.collection import Collection
+from udapart_jax.data.formats import open_data
+from udapart_jax.data.renders import render_numbers, style_of, write_pool, write_renders
+from udapart_jax.data.views import WHOLE, Views
+from udapart_jax.errors import InputError
+from udapart_jax.features import Encoder
+from udapart_jax.matching import locate, stages
+from udapart_jax.matching.pool import Pool, choose_pool, vehicle_windows
+from udapart_jax.matching.search import Search
+from udapart_jax.synthetic.category import Category
+from udapart_jax.synthetic.renderer import Style
+from udapart_jax.synthetic.scenery import Picture
+
+POOL_PIXELS = 1.5  # times those of the largest input that reads the pool
+
+
+@dataclass(frozen=True)
+class Material:
+    config: ConfigDict
+    category: Category
+    unlabelled: Collection | None  # None for the synthetic stand-in
+    source: Collection | None = None  # instead of renders
+    with_viewpoints: bool = False
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.source.parts if self.source and self.source.parts else self.category.parts
+
+    def check(self, *uses: str) -> list[Encoder]:
+        """Try the settings and fetch the weights for these uses of a backbone, before long work."""
+        try:
+            Search(**self.config.match.search)
+        except ValueError as error:
+            raise InputError(f"match.search: {error}") from None
+        encoders = list(dict.fromkeys(Encoder.of(self.config, use) for use in uses))
+        for encoder in encoders:
+            encoder.check()
+        return encoders
+
+    @cached_property
+    def photos(self) -> Prepared:
+        photos = self.unlabelled or self.stand_in("train")
+        return prepare(photos, self.config.photos.long_edge, labels=False)
+
+    @cached_property
+    def pool(self) -> Pool:
+        config, renders = self.config, self.source
+        if renders is None:
+            side = int(np.sqrt(POOL_PIXELS) * max(config.locate.size, config.match.size))
+            style = Style(side, side, margin=2 * locate.MARGIN)
+            write = partial(write_pool, azimuths=config.match.azimuths, style=style)
+            renders = self._rendered(write, "pool", config.match.azimuths, asdict(style))
+        elevations = self.category.pool_elevations
+        return choose_pool(renders, config.match.azimuths, elevations, config.render.long_edge)
+
+    @cached_property
+    def located(self) -> stages.Located:
+        return stages.locate_photos(self.photos, self.pool, self.config)
+
+    @cached_property
+    def matched(self) -> stages.Matched:
+        known = [item.viewpoint if self.with_viewpoints else None for item in self.photos.items]
+        return stages.match_photos(self.photos, self.located, self.pool, self.config, known)
+
+    @cached_property
+    def renders(self) -> Views:
+        """The labelled pictures to train on."""
+        config, settings = self.config, self.config.render
+        if self.source:
+            return self._source_views(self.source)
+        style, strips = style_of(config), self._strips()
+        numbers = render_numbers(settings, self.category)["train"]
+        renders = self._random_renders(numbers, config.seed, style, strips)
+        return Views.whole(prepare(renders, settings.long_edge, labels=True))
+
+    def stand_in(self, split: str) -> Collection:
+        """Renders in a second style, to adapt to (`train`) and to score on (`test`)."""
+        count = self.config.stand_in.count
+        numbers = range(count) if split == "train" else range(count, count + -(-count // 3))
+        style = replace(style_of(self.config), weathered=True, empty=0)
+        return self._random_renders(numbers, self.config.seed + 1, style, [])
+
+    def _strips(self) -> list[Picture]:
+        if not self.config.render.photo_backgrounds:
+            return []
+        return stages.scenery(self.photos, self.located, self.config.render.style.width)
+
+    def _random_renders(
+        self, numbers: range, seed: int, style: Style, strips: Sequence[Picture]
+    ) -> Collection:
+        write = partial(write_renders, numbers=numbers, seed=seed, style=style, strips=strips)
+        return self._rendered(write, numbers.start, numbers.stop, seed, asdict(style), strips)
+
+    def _rendered(self, write: partial[None], *settings: object) -> Collection:
+        category, code = self.category, cache.code_digest("synthetic", "data/renders.py")
+        key = cache.digest(category.name, category.key, category.parts, settings, code)
+        folder = cache.cached("renders", key, lambda place: write(place, category), resumes=True)
+        return open_data(folder)
+
+    def _source_views(self, source: Collection) -> Views:
+        settings = self.config.render
+        if not settings.per_prototype:
+            source = source.sample(settings.count, self.config.seed)
+        views = Views.whole(prepare(source, settings.long_edge, labels=True))
+        if not self.config.model.zoom:
+            return views
+        # The network will see both whole photos and close views of their subjects.
+        rng = np.random.default_rng(self.config.seed)
+        close = vehicle_windows(views.pictures, rng.uniform(0, 2 * locate.MARGIN, (len(views), 4)))
+        distant = rng.random((len(views), 1)) < settings.style.distant
+        return replace(views, windows=np.where(distant, WHOLE, close))

@@ -1,0 +1,150 @@
+"""DeepLabv3+ (Chen et al., 2018): an atrous pyramid, then a decoder at stride 4."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from udapart_jax.models.backbone_io import Features, standardise
+
+STRIDE = 4
+GROUP_WIDTH = 8
+
+
+def resized(
+    x: Float[Array, "b h w c"], rows: int, columns: int
+) -> Float[Array, "b rows columns c"]:
+    return jax.image.resize(x, (len(x), rows, columns, x.shape[-1]), "bilinear", precision=None)
+
+
+def atrous(
+    x: Float[Array, "b h w c"], kernel: Float[Array, "3 3 c out"], rate: int
+) -> Float[Array, "b h w out"]:
+    """A dilated convolution as shifted matmuls that leave out what falls in the padding.
+
+    XLA's own is several times slower on CPUs.
+    """
+    _, rows, columns, _ = x.shape
+    total = x @ kernel[1, 1]
+    for i, j in product(range(3), repeat=2):
+        down, across = (i - 1) * rate, (j - 1) * rate
+        if (down or across) and abs(down) < rows and abs(across) < columns:
+            top, bottom, left, right = (max(n, 0) for n in (down, -down, across, -across))
+            tap = x[:, top : rows - bottom, left : columns - right] @ kernel[i, j]
+            total += jnp.pad(tap, ((0, 0), (bottom, top), (right, left), (0, 0)))
+    return total
+
+
+class Layer(nn.Module):
+    """A convolution, a normalisation and a ReLU."""
+
+    width: int
+    size: int
+    rate: int
+    norm: Callable[[], nn.Module]
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w width"]:
+        shape = self.size, self.size, x.shape[-1], self.width
+        kernel = self.param("kernel", nn.initializers.he_normal(), shape).astype(self.dtype)
+        x = x.astype(self.dtype)
+        if self.size == 1:
+            x = x @ kernel[0, 0]
+        elif self.rate > 1:
+            x = atrous(x, kernel, self.rate)
+        else:
+            layout = "NHWC", "HWIO", "NHWC"
+            x = jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+        return nn.relu(self.norm()(x))
+
+
+class DeepLab(nn.Module):
+    """Logits at a quarter of the picture's size. The defaults are the published network's.
+
+    Without a `backbone`, the deep features come from a frozen one, as `encoded`. Where there are
+    no stride-4 features, a small stem makes them from the pixels.
+    """
+
+    classes: int
+    backbone: nn.Module | None
+    neck: int = 0  # channels that the deep features are first reduced to, with their place added
+    width: int = 256
+    rates: tuple[int, ...] = (6, 12, 18)
+    fine_width: int = 48
+    decoder_width: int = 256
+    decoder_kernels: tuple[int, ...] = (3, 3)
+    norm: str = "batch"
+    feature_dropout: float = 0.0  # whole channels of the deep features
+    dropout: float = 0.5  # after the pyramid
+    axis_name: str | None = None
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self,
+        pictures: Float[Array, "b h w 3"],
+        encoded: Float[Array, "b gh gw c"] | None = None,
+        keys: Array | None = None,
+    ) -> Float[Array, "b fh fw classes"]:
+        """`keys`, one an example, switch training on."""
+        train = keys is not None
+        deep, fine = self.backbone(pictures, train) if self.backbone else Features(encoded, None)  # type: ignore[arg-type]
+        layer = partial(self._layer, train=train)
+
+        x = deep.astype(self.dtype)
+        x = _dropped(x, keys, 0, self.feature_dropout, (1, 1, x.shape[-1]))
+        if self.neck:
+            x = _with_place(layer(self.neck, name="neck")(x))
+        branches = [layer(self.width, name="point")(x)]
+        branches += [layer(self.width, 3, rate, name=f"rate_{rate}")(x) for rate in self.rates]
+        mean = layer(self.width, name="mean")(x.mean(axis=(1, 2), keepdims=True))
+        branches.append(jnp.broadcast_to(mean, branches[0].shape))
+        x = layer(self.decoder_width, name="merge")(jnp.concatenate(branches, axis=-1))
+        x = _dropped(x, keys, 1, self.dropout, x.shape[1:])
+
+        if fine is None:
+            fine = _cells(standardise(pictures, self.dtype))
+        fine = layer(self.fine_width, name="fine")(fine)
+        x = jnp.concatenate([resized(x, *fine.shape[1:3]), fine], axis=-1)
+        for index, size in enumerate(self.decoder_kernels):
+            x = layer(self.decoder_width, size, name=f"decoder_{index}")(x)
+        return nn.Dense(self.classes, dtype=self.dtype, name="logits")(x).astype(jnp.float32)
+
+    @nn.nowrap
+    def _layer(self, width: int, size: int = 1, rate: int = 1, *, train: bool, name: str) -> Layer:
+        norms: dict[str, Callable[[], nn.Module]] = {
+            "batch": partial(
+                nn.BatchNorm, not train, momentum=0.9, axis_name=self.axis_name, dtype=self.dtype
+            ),
+            "group": partial(nn.GroupNorm, None, GROUP_WIDTH, dtype=self.dtype),
+        }
+        return Layer(width, size, rate, norms[self.norm], self.dtype, name=name)
+
+
+def _dropped(x: Array, keys: Array | None, use: int, rate: float, shape: tuple[int, ...]) -> Array:
+    if keys is None or not rate:
+        return x
+    kept = jax.vmap(lambda k: jax.random.bernoulli(jax.random.fold_in(k, use), 1 - rate, shape))
+    return x * (kept(keys) / (1 - rate)).astype(x.dtype)
+
+
+def _with_place(x: Float[Array, "b h w c"]) -> Float[Array, "b h w c+2"]:
+    """Left and right lamps look alike: where each lies tells them apart."""
+    axes = (jnp.linspace(-2, 2, n, dtype=x.dtype) for n in x.shape[1:3])
+    place = jnp.stack(jnp.meshgrid(*axes, indexing="ij"), axis=-1)
+    return jnp.concatenate([x, jnp.broadcast_to(place, (*x.shape[:3], 2))], axis=-1)
+
+
+def _cells(pictures: Float[Array, "b h w 3"]) -> Float[Array, "b fh fw 48"]:
+    """Each 4×4 block of pixels as one cell's channels."""
+    batch, rows, columns, _ = pictures.shape
+    spare = (0, 0), (0, -rows % STRIDE), (0, -columns % STRIDE), (0, 0)
+    rows, columns = -(-rows // STRIDE), -(-columns // STRIDE)
+    blocks = jnp.pad(pictures, spare, mode="edge").reshape(batch, rows, STRIDE, columns, STRIDE, 3)
+    return blocks.swapaxes(2, 3).reshape(batch, rows, columns, -1)

@@ -1,0 +1,169 @@
+"""The presets. `quick` spells out every setting; the others are changes to it."""
+
+from typing import Any
+
+_DINO = {"backbone": "dinov2-small", "layers": (9, 12), "size": 308}
+_FLIP = {
+    "short_edge": 0,
+    "long_edge": 0,
+    "flip": 0.5,
+    "scale": (1.0, 1.0),
+    "stretch": 0.0,
+    "rotation": 0.0,
+    "colour": 0.0,
+    "blur": 0.0,
+    "noise": 0.0,
+}
+_MILD = {**_FLIP, "colour": 0.2, "blur": 1.0, "noise": 0.02}
+_TRAINING = {"optimiser": "adamw", "schedule": "cosine", "weight_decay": 0.05}
+
+QUICK: dict[str, Any] = {
+    "seed": 0,
+    "method": "gmg",
+    "precision": "auto",
+    "subjects": "prominent",
+    "checkpoint_every": 200,
+    "log_every": 20,
+    "weights": dict.fromkeys(
+        ("resnet18", "resnet50", "resnet101", "vgg16", "dinov2-small", "dinov2-base"), ""
+    ),
+    "photos": {"limit": 320, "long_edge": 1024},
+    "render": {
+        "count": 1000,
+        "per_prototype": False,
+        "test_share": 0.0,
+        "photo_backgrounds": True,
+        "long_edge": 640,
+        "style": {
+            "width": 448,
+            "height": 320,
+            "free_aspect": True,
+            "distant": 0.2,
+            "close_ups": 0.08,
+            "bystanders": 0.45,
+            "empty": 0.02,
+            "margin": 0.1,
+        },
+    },
+    "stand_in": {"count": 160},
+    "model": {
+        **_DINO,
+        "frozen": True,
+        "label_stride": 4,
+        "zoom": True,
+        "head": {
+            "neck": 128,
+            "width": 64,
+            "rates": (1, 3, 6),
+            "fine_width": 16,
+            "decoder_width": 48,
+            "decoder_kernels": (3,),
+            "norm": "group",
+            "feature_dropout": 0.3,
+            "dropout": 0.0,
+        },
+    },
+    "locate": {**_DINO, "threshold": 0.7},
+    "match": {
+        **_DINO,
+        "azimuths": 12,
+        "centre": True,
+        "min_score": 0.0,
+        "search": {
+            "steps": 50,
+            "rate": 0.02,
+            "bending": 0.1,
+            "keep": 5,
+            "prune": ((10, 16),),
+        },
+    },
+    "pseudo": {"percentile": 30.0, "per_part": True, "fuse": 0.5, "mirror": True, "whole": True},
+    "source": {
+        **_TRAINING,
+        "steps": 600,
+        "epochs": 0,
+        "batch": 12,
+        "rate": 2e-3,
+        "draws": 1,
+        "augment": _MILD,
+    },
+    "joint": {
+        **_TRAINING,
+        "steps": 600,
+        "batch": 4,
+        "rate": 2e-3,
+        "draws": 0,
+        "photo_batch": 8,
+        "weight": 1.0,
+        "weight_with_viewpoints": 1.0,
+        "render_augment": _MILD,
+        "augment": {**_MILD, "scale": (0.8, 1.25), "stretch": 0.2, "rotation": 8.0, "colour": 0.4},
+    },
+}
+
+_SGD = {"optimiser": "sgd", "weight_decay": 1e-4}
+
+PAPER: dict[str, Any] = {
+    "photos.limit": 10**9,
+    "render.count": 8000,
+    "render.per_prototype": True,
+    "render.test_share": 0.25,
+    "render.photo_backgrounds": False,
+    "render.long_edge": 800,
+    "render.style": {
+        "width": 2048,
+        "height": 1024,
+        "free_aspect": False,
+        "bystanders": 0.0,
+        "empty": 0.0,
+    },
+    "model": {"backbone": "resnet101", "size": 513, "frozen": False, "label_stride": 1},
+    "model.head": {
+        "neck": 0,
+        "width": 256,
+        "rates": (6, 12, 18),
+        "fine_width": 48,
+        "decoder_width": 256,
+        "decoder_kernels": (3, 3),
+        "norm": "batch",
+        "feature_dropout": 0.0,
+        "dropout": 0.5,
+    },
+    "match": {"backbone": "vgg16", "size": 224, "centre": False, "min_score": -1.0},
+    "match.search": {"bending": 0.0, "keep": 1, "prune": ()},
+    "pseudo": {"percentile": 60.0, "per_part": False, "fuse": 0.0, "mirror": False, "whole": False},
+    "source": {**_SGD, "schedule": "poly", "rate": 0.007, "steps": 0, "epochs": 50},
+    "source.augment": {**_FLIP, "long_edge": 800, "scale": (0.5, 2.0)},
+    "joint": {**_SGD, "schedule": "constant", "rate": 2.5e-4, "steps": 10_000, "weight": 0.1},
+    "joint.batch": 12,
+    "joint.photo_batch": 12,
+    "joint.render_augment": {
+        "long_edge": 800,
+        "scale": (0.5, 2.0),
+        "stretch": 0.2,
+        "rotation": 15.0,
+        "colour": 0.4,
+        "blur": 2.0,
+        "noise": 0.08,
+    },
+    "joint.augment": {**_FLIP, "short_edge": 224, "scale": (0.5, 2.0)},
+}
+
+_TINY = {"backbone": "tiny", "layers": (1, 2), "size": 56}
+
+SMOKE: dict[str, Any] = {
+    "checkpoint_every": 5,
+    "log_every": 5,
+    "photos": {"limit": 16, "long_edge": 128},
+    "render": {"count": 10, "style": {"width": 96, "height": 64}},
+    "stand_in.count": 5,
+    "model": _TINY,
+    "model.head": {"neck": 16, "width": 8, "rates": (2,), "fine_width": 8, "decoder_width": 8},
+    "locate": {**_TINY, "threshold": -1.0},
+    "match": {**_TINY, "azimuths": 4, "min_score": -1.0},
+    "match.search": {"steps": 4, "keep": 2, "prune": ((2, 4),)},
+    "source": {"steps": 10, "batch": 4},
+    "joint": {"steps": 10, "batch": 4, "photo_batch": 4},
+}
+
+PRESETS = {"quick": {}, "paper": PAPER, "smoke": SMOKE}

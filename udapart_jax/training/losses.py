@@ -1,0 +1,34 @@
+"""Losses. Each returns a sum and a weight, which the step adds up over devices before dividing."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, UInt8
+
+from udapart_jax.models.deeplab import resized
+from udapart_jax.parts import IGNORE
+
+
+class Total(NamedTuple):
+    sum: Float[Array, ""]
+    weight: Float[Array, ""]
+
+
+class Term(NamedTuple):
+    """`weight` times the mean of `loss` over one domain's share of the batch."""
+
+    domain: str
+    loss: Callable[[Array, Array], Total]
+    weight: float = 1.0
+
+
+def cross_entropy(logits: Float[Array, "b gh gw k"], labels: UInt8[Array, "b h w"]) -> Total:
+    """Over the pixels that are not IGNORE, with the logits enlarged to the labels' size."""
+    logits = resized(logits, *labels.shape[1:])
+    counted = labels != IGNORE
+    # A one-hot product, because a gather's gradient is a slow scatter.
+    true = (logits * jax.nn.one_hot(labels, logits.shape[-1])).sum(axis=-1)
+    losses = jnp.where(counted, jax.nn.logsumexp(logits, axis=-1) - true, 0)
+    return Total(losses.sum(), counted.sum(dtype=jnp.float32))

@@ -1,8 +1,9 @@
 """The search: fit a spline from each photo to each render of the pool, and keep the best fits."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,9 @@ import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from udapart_jax.matching import similarity, spline
+from udapart_jax.matching.similarity import Pool
 
-# Correlation volumes held at once on an accelerator. A CPU takes one photo at a time, to stay
-# within its caches.
-VOLUME_BYTES = 2**31
+VOLUME_BYTES = 2**31  # Of correlation volumes held at once on an accelerator.
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,16 @@ def match(
     photo_features: Float[ArrayLike, "n h w c"],
     pool_features: Float[ArrayLike, "prototypes views rows columns c"],
     allowed: Bool[ArrayLike, "n prototypes views"] | None = None,
-    settings: Search = Search(),  # noqa: B008 (it is frozen)
+    settings: Search = Search(),
 ) -> Matches:
     """Each photo's best renders and the warps onto them (Liu et al., 2022, section 4.2).
 
-    Working memory does not grow with the number of photos. Gradients of the scores reach the
-    features at the fitted warps, not through the fitting.
+    A pool in bfloat16 is multiplied in bfloat16, which is twice as fast where the hardware has it;
+    any other in float32. Working memory does not grow with the number of photos, provided they are
+    float16 or float32: on a CPU, XLA widens a bfloat16 array whole. Gradients of the scores reach
+    the features at the fitted warps, not through the fitting.
 
-        found = match(photos, pool, settings=Search(keep=5, prune=((10, 16),)))
+        found = match(photos, pool, settings=Search(keep=5, prune=((5, 12),)))
         labels = spline.warp_labels(pool_labels[found.best[0, 0]], found.warps[0, 0], 224, 224)
     """
     photos, pool = jnp.asarray(photo_features), jnp.asarray(pool_features)
@@ -73,17 +75,40 @@ def match(
     count, height, width, _ = photos.shape
     shape = (count, *pool.shape[:2])
     mask = jnp.broadcast_to(True if allowed is None else allowed, shape)
-    renders = similarity.unit(pool.reshape(-1, *pool.shape[2:]))
-    products = jax.vmap(similarity.neighbours)(renders)
+    renders = pool.reshape(-1, *pool.shape[2:])
 
-    volume_bytes = 4 * height * width * renders[..., 0].size
-    chunk = None if jax.default_backend() == "cpu" else max(1, VOLUME_BYTES // volume_bytes)
+    # A CPU takes one render and one photo at a time, to stay within its caches.
+    on_cpu = jax.default_backend() == "cpu"
+    chunk = max(1, VOLUME_BYTES // (4 * height * width * math.prod(pool.shape[:-1])))
+    prepared = similarity.prepare(renders, None if on_cpu else len(renders))
     found = jax.lax.map(
-        lambda pair: _match_photo(*pair, renders, products, settings),
+        lambda pair: _match_photo(pair[0], pair[1], prepared, settings),
         (photos, mask.reshape(count, len(renders))),
-        batch_size=chunk,
+        batch_size=None if on_cpu else chunk,
     )
     return found._replace(scores=found.scores.reshape(shape))
+
+
+class _Fits(NamedTuple):
+    """Fits under way, or under `vmap` one of them."""
+
+    render: Int[Array, "*k"]  # Its place in the scene.
+    anchors: Float[Array, "*k 25 2"]
+    state: optax.OptState
+
+
+class _Scene(NamedTuple):
+    """Some cells of one photo, against some renders."""
+
+    volume: Float[Array, "n k rows columns"]
+    products: Float[Array, "k rows-1 columns-1 9"]
+    basis: Float[Array, "n 25"]
+
+    @classmethod
+    def of(cls, photo: Float[Array, "h w c"], pool: Pool, stride: int) -> "_Scene":
+        cells = photo[::stride, ::stride].reshape(-1, photo.shape[-1])
+        basis = spline.basis(*photo.shape[:2])[::stride, ::stride].reshape(-1, spline.ANCHORS)
+        return cls(similarity.correlation(cells, pool), pool.products, jnp.asarray(basis))
 
 
 def _check(photos: Array, pool: Array, settings: Search) -> None:
@@ -99,64 +124,56 @@ def _check(photos: Array, pool: Array, settings: Search) -> None:
 
 
 def _match_photo(
-    photo: Float[Array, "h w c"],
-    allowed: Bool[Array, " pool"],
-    renders: Float[Array, "pool rows columns c"],
-    products: Float[Array, "pool rows-1 columns-1 9"],
-    settings: Search,
+    photo: Float[Array, "h w c"], allowed: Bool[Array, " k"], pool: Pool, settings: Search
 ) -> Matches:
-    height, width, channels = photo.shape
-    photo, basis = similarity.unit(photo), spline.basis(height, width)
-    total = len(renders)
-    alive = jnp.arange(total)
+    total = len(allowed)
     anchors = jnp.tile(spline.identity(), (total, 1, 1))
-    state = jax.vmap(optax.adam(settings.rate).init)(anchors)
-    prune = [(step, count) for step, count in settings.prune if count < total]
+    fits = _Fits(jnp.arange(total), anchors, jax.vmap(optax.adam(settings.rate).init)(anchors))
+    stops = [(step, count) for step, count in settings.prune if count < total]
+    stops.append((settings.steps, settings.keep))
 
     done = 0
-    for index, (stop, survivors) in enumerate([*prune, (settings.steps, settings.keep)]):
-        stride = 2 if prune and index == 0 else 1
-        cells = photo[::stride, ::stride].reshape(-1, channels)
-        weights = basis[::stride, ::stride].reshape(-1, spline.ANCHORS)
-        if index < 2:
-            chosen = renders if index == 0 else renders[alive]
-            volumes = jax.vmap(partial(similarity.correlation, cells))(chosen)
-        fit = partial(_fit, basis=jnp.asarray(weights), steps=stop - done, settings=settings)
-        anchors, state, cosines = jax.vmap(fit)(anchors, state, volumes, products)
+    for index, (stop, survivors) in enumerate(stops):
+        if index == 0:
+            scene = _Scene.of(photo, pool, stride=2 if len(stops) > 1 else 1)
+            alive = fits.render
+        elif index == 1:
+            scene = _Scene.of(photo, _pick(pool, alive), stride=1)
+            fits = fits._replace(render=jnp.arange(len(alive)))
+        advance = partial(_advance, scene=scene, steps=stop - done, settings=settings)
+        fits, cosines = jax.vmap(advance)(fits)
         means = jnp.where(allowed[alive], cosines.mean(axis=-1), -jnp.inf)
         scores = jnp.full(total, -jnp.inf).at[alive].set(means)
         best_scores, order = jax.lax.top_k(means, survivors)
-        alive, anchors, state, cosines, volumes, products = jax.tree.map(
-            partial(jnp.take, indices=order, axis=0, mode="clip"),
-            (alive, anchors, state, cosines, volumes, products),
-        )
+        alive, fits, cosines = _pick((alive, fits, cosines), order)
         done = stop
-    return Matches(scores, alive, best_scores, anchors, cosines.reshape(-1, height, width))
+    return Matches(scores, alive, best_scores, fits.anchors, cosines.reshape(-1, *photo.shape[:2]))
 
 
-def _fit(
-    anchors: Float[Array, "25 2"],
-    state: optax.OptState,
-    volume: Float[Array, "rows columns n"],
-    products: Float[Array, "rows-1 columns-1 9"],
-    basis: Float[Array, "n 25"],
-    steps: int,
-    settings: Search,
-) -> tuple[Float[Array, "25 2"], optax.OptState, Float[Array, " n"]]:
+def _pick(tree: Any, indices: Int[Array, " m"]) -> Any:
+    return jax.tree.map(lambda values: jnp.take(values, indices, axis=0, mode="clip"), tree)
+
+
+def _advance(
+    fit: _Fits, scene: _Scene, steps: int, settings: Search
+) -> tuple[_Fits, Float[Array, " n"]]:
     """Takes one candidate's fit `steps` further; also gives each cell's cosine at the end."""
+    cosines = partial(similarity.cosines, scene.volume, scene.products, fit.render)
+    dot = partial(jnp.matmul, precision="highest")
 
-    def cosines(anchors: Array) -> Array:
-        positions = jnp.matmul(basis, anchors, precision="highest")
-        return similarity.cosines(volume, products, positions)
+    def positions(anchors: Array) -> list[Array]:
+        return [dot(anchors[:, axis], scene.basis.T) for axis in range(2)]
 
-    def loss(anchors: Array) -> Array:
-        return settings.bending * spline.bending(anchors) - cosines(anchors).mean()
+    def step(fit: _Fits, _: None) -> tuple[_Fits, None]:
+        # A cell's cosine depends on its own position alone, so two forward derivatives give the
+        # whole gradient. Reverse mode stores every gathered value, and takes a CPU twice as long.
+        x, y = positions(fit.anchors)
+        along_x = jax.jvp(lambda x: cosines(x, y), [x], [jnp.ones_like(x)])[1]
+        along_y = jax.jvp(lambda y: cosines(x, y), [y], [jnp.ones_like(y)])[1]
+        gain = jnp.stack([dot(along_x, scene.basis), dot(along_y, scene.basis)], axis=-1) / len(x)
+        gradient = settings.bending * jax.grad(spline.bending)(fit.anchors) - gain
+        update, state = optax.adam(settings.rate).update(jax.lax.stop_gradient(gradient), fit.state)
+        return _Fits(fit.render, fit.anchors + update, state), None
 
-    def step(carry: tuple, _: None) -> tuple[tuple, None]:
-        anchors, state = carry
-        gradient = jax.lax.stop_gradient(jax.grad(loss)(anchors))
-        update, state = optax.adam(settings.rate).update(gradient, state)
-        return (anchors + update, state), None
-
-    (anchors, state), _ = jax.lax.scan(step, (anchors, state), length=steps)
-    return anchors, state, cosines(anchors)
+    fit, _ = jax.lax.scan(step, fit, length=steps)
+    return fit, cosines(*positions(fit.anchors))

@@ -19,12 +19,11 @@ TRAINED_GRID = 37
 
 
 def resampling(old: int, new: int) -> Float[np.ndarray, "new old"]:
-    """Bicubic resizing of one axis of the position embeddings, as the original does it.
+    """Bicubic resizing of one axis of the position embeddings, as transformers does it.
 
-    `jax.image.resize` differs thrice: the original's kernel has a = -0.75, it repeats the edges,
-    and it scales as if the new grid were a tenth of a cell larger.
+    `jax.image.resize` differs twice: PyTorch's kernel has a = -0.75, and it repeats the edges.
     """
-    centres = (np.arange(new)[:, None] + 0.5) * old / (new + 0.1) - 0.5
+    centres = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
     taps = np.floor(centres).astype(int) + np.arange(-1, 3)
     t = np.abs(centres - taps)
     weights = np.where(t <= 1, (1.25 * t - 2.25) * t**2 + 1, -0.75 * (t - 1) * (t - 2) ** 2)
@@ -34,8 +33,6 @@ def resampling(old: int, new: int) -> Float[np.ndarray, "new old"]:
 
 
 def positions(table: Float[Array, "trained c"], rows: int, columns: int) -> Float[Array, "n c"]:
-    if rows == columns == TRAINED_GRID:
-        return table
     grid = table.reshape(TRAINED_GRID, TRAINED_GRID, -1)
     down, across = resampling(TRAINED_GRID, rows), resampling(TRAINED_GRID, columns)
     resized = jnp.einsum("yi,xj,ijc->yxc", down, across, grid, precision="highest")

@@ -21,9 +21,7 @@ def tile(category: Category, name: str, azimuth: float) -> Image.Image:
     """Of a few individuals, one with the commonest set of parts and no rider."""
     meshes = [category.prototypes[name](np.random.default_rng(seed)) for seed in range(16)]
     parts = [{surface.part for surface in mesh.surfaces} for mesh in meshes]
-    seed = max(
-        range(len(meshes)), key=lambda i: (BACKGROUND not in parts[i], parts.count(parts[i]))
-    )
+    seed = int(np.argmax([parts.count(own) * (BACKGROUND not in own) for own in parts]))
     tracer = Tracer(meshes[seed])
     # At twice the size, for smooth edges.
     style = Style(2 * WIDTH, 2 * HEIGHT, free_aspect=False, margin=0.04, empty=0)

@@ -186,7 +186,9 @@ def light(rng: Generator) -> Mesh:
     ]
     pieces = [propeller(rng, u(0.9, 1.05), one_of(rng, 2, 2, 3)).moved((0.1, 0, 0))]
     if kind == "high":
-        body = body.painted(lambda x, y, z: within(-1.98 - x, 0.46 - z), "cockpit", m.DARK_GLASS)
+        body = body.painted(
+            lambda x, y, z: within(between(x, -1.93, -1.2), 0.33 - z), "cockpit", m.DARK_GLASS
+        )
         half.append(tube([(-2.1, 0.5, -0.45), (-2.3, 2.7, 1)], 0.05, "wing_left", paint))
         art += [
             outlined((-1.95, -2.95), (-0.42, 0.8), "door_left", paint, (0.025, m.SEAM), 2),

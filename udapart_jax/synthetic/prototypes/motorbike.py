@@ -1,7 +1,7 @@
 """Four motorbikes: bodywork and controls on the machinery of `motorbike_chassis.py`.
 
 `seat_back` is the pillion seat with its backrest, `cover_front` the fairing, and `cover_body` the
-side panels and tail.
+side panels, tail and luggage.
 """
 
 from functools import partial
@@ -53,6 +53,8 @@ def build(prototype: Layout, rng: Generator) -> Mesh:
         fixed.append(_fairing(s, rng))
     else:
         steered.append(_headlamp(s, rng))
+    if s.style in ("naked", "cruiser") and rng.random() < 0.3:
+        fixed.append(_luggage(s, rng))
     if ridden:
         fixed.append(_rider(s, rng))
     else:
@@ -145,12 +147,17 @@ def _side_covers(s: Layout, rng: Generator) -> Mesh:
         pieces.append(slab(shaken(rng, board, 0.03), 0.17, "cover_body", m.SECOND_PAINT))
         if rng.random() < 0.7:
             pieces.append(slab(shaken(rng, shroud, 0.02), 0.17, "cover_body", PAINT))
-    if s.style == "cruiser" and rng.random() < 0.3:
-        finish = one_of(rng, PAINT, m.LEATHER)
-        pieces.append(
-            blob((-0.05, 0.25, 0.53), (0.26, 0.09, 0.15), "cover_body", finish).with_mirror()
-        )
     return join(pieces)
+
+
+def _luggage(s: Layout, rng: Generator) -> Mesh:
+    """Panniers, and a top box on some. A model that never saw one takes it for the tank."""
+    finish, seat = one_of(rng, PAINT, m.LEATHER, m.PLASTIC), s.seat_height
+    cases = blob((-0.05, 0.26, seat - 0.17), (0.25, 0.1, 0.16), "cover_body", finish).with_mirror()
+    top_box = blob(
+        (-s.overhang, 0, seat + s.tail_rise + 0.17), (0.19, 0.23, 0.14), "cover_body", finish
+    )
+    return join(one_of(rng, [cases], [cases], [cases, top_box], [top_box]))
 
 
 def _tail(s: Layout, rng: Generator) -> Mesh:

@@ -265,7 +265,7 @@ def _cabin(rng: Generator, length: float, r: float) -> Mesh:
             *strip, "window_left", one_of(rng, m.AIRFRAME, m.AIRFRAME, m.AIRFRAME, TRIM), 1, 0, 0.3
         )
     )
-    pane = patch((0, -0.3), (sill, sill + 0.42), "window_left", m.DARK_GLASS, 2, 0.12, 1)
+    pane = patch((0, -0.3), (sill, sill + 0.42), "window_left", m.DARK_GLASS, 3, 0.12, 1)
     art += [pane.moved((at, 0, 0)) for at in np.arange(*strip[0], -u(0.55, 0.75))]
     name = (first - 2, first - 2 - length * u(0.15, 0.3))
     art.append(lettering(rng, name, (sill + 0.55, 0.82 * r), "body", m.INK, 2))

@@ -260,11 +260,8 @@ def _cabin(rng: Generator, length: float, r: float) -> Mesh:
     ]
     # Single panes would fall between the label's pixels, so the strip that holds them is the part.
     strip = (first - 1.5, last + 0.5), (sill - 0.06, sill + 0.48)
-    art.append(
-        patch(
-            *strip, "window_left", one_of(rng, m.AIRFRAME, m.AIRFRAME, m.AIRFRAME, TRIM), 1, 0, 0.3
-        )
-    )
+    finish = one_of(rng, m.AIRFRAME, m.AIRFRAME, m.AIRFRAME, TRIM)
+    art.append(patch(*strip, "window_left", finish, 1.5, 0, 0.15))
     pane = patch((0, -0.3), (sill, sill + 0.42), "window_left", m.DARK_GLASS, 3, 0.12, 1)
     art += [pane.moved((at, 0, 0)) for at in np.arange(*strip[0], -u(0.55, 0.75))]
     name = (first - 2, first - 2 - length * u(0.15, 0.3))

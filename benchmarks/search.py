@@ -129,9 +129,9 @@ def planted(
     warps = (0.85 * np.array(spline.identity()) + moves).astype(np.float32)
     positions = np.einsum("hwa,nax->nhwx", spline.basis(*grid), warps)
     renders = torch.tensor(pool[sources]).permute(0, 3, 1, 2)
-    photos = grid_sample(renders, torch.tensor(positions), align_corners=False)
-    photos = photos.permute(0, 2, 3, 1).numpy()
-    photos = photos + rng.normal(0, noise * pool.std(), photos.shape)
+    warped = grid_sample(renders, torch.tensor(positions), align_corners=False)
+    clean = warped.permute(0, 2, 3, 1).numpy()
+    photos = clean + rng.normal(0, noise * pool.std(), clean.shape)
     return np.ascontiguousarray(photos, np.float32), pool, sources, warps
 
 
@@ -195,7 +195,8 @@ def main() -> None:
     photos_there, pool_there = (torch.tensor(array, device=device) for array in (photos, pool))
     for name, formulation, count in peers:
         torch_search(formulation, photos_there[:1], pool_there, Search(steps=2))  # Warms it up.
-        theirs_ms, ours_ms, seen = [], [], {}
+        theirs_ms, ours_ms = [], []
+        seen: dict[int, np.ndarray] = {}
         for repeat in range(args.repeats):
             chosen = (repeat * count + np.arange(count)) % args.photos
             work = partial(torch_search, formulation, photos_there[chosen], pool_there, settings)

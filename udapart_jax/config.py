@@ -3,6 +3,7 @@
 docs/settings.md says what each means.
 """
 
+import ast
 import difflib
 import json
 import math
@@ -94,8 +95,8 @@ def _assign(config: ConfigDict, assignment: str) -> None:
     if not equals:
         raise InputError(f"--set {key}: write it as {key}=VALUE")
     try:
-        config[key] = _parsed(text, known[key])
-    except (ValueError, TypeError):
+        config.update_from_flattened_dict({key: _parsed(text, known[key])})
+    except (ValueError, TypeError, SyntaxError):
         example = json.dumps(known[key])
         raise InputError(f"--set {key}: {text!r} is not a value like {example}") from None
 
@@ -106,8 +107,8 @@ def _parsed(text: str, like: Any) -> Any:
     if isinstance(like, bool):
         return bool(["false", "true", "0", "1", "no", "yes"].index(text.lower()) % 2)
     if isinstance(like, tuple):
-        listed = text.translate(str.maketrans("()", "[]"))
-        return _tuples(json.loads(listed if listed.startswith("[") else f"[{listed}]"))
+        value = _tuples(ast.literal_eval(text or "()"))
+        return value if isinstance(value, tuple) else (value,)
     return type(like)(text)
 
 

@@ -43,7 +43,7 @@ class Network:
         return self.encoder.size
 
     def initial(self, seed: int) -> Tree:
-        """The variables to train: a fresh head and, unless it is frozen, the pretrained backbone."""
+        """What is trained: a fresh head and, unless it is frozen, the pretrained backbone."""
         pixels = jnp.zeros((1, self.size, self.size, 3), jnp.uint8)
         shape = jax.eval_shape(self.encode, self.frozen_variables(), pixels)
         encoded = jax.tree.map(jnp.zeros_like, shape)

@@ -44,7 +44,7 @@ class RunFolder:
         version = record.get("format") if isinstance(record, dict) else None
         if version != FORMAT:
             raise InputError(
-                f"{self.record_file}: has format {version}, and this udapart reads {FORMAT}; upgrade it"
+                f"{self.record_file}: has format {version}, not {FORMAT}; upgrade udapart"
             )
         return record
 

@@ -12,7 +12,7 @@ Picture = UInt8[np.ndarray, "h w 3"]
 def backdrop(
     rng: np.random.Generator, height: int, width: int, strips: Sequence[Picture], sky: bool
 ) -> Image.Image:
-    """Scenery above a horizon and ground below it, from `strips` of real scenes if there are any."""
+    """Scenery above a horizon and ground below it, cut from `strips` of real scenes, if any."""
     if rng.random() < 0.08:
         return Image.new("RGB", (width, height), (int(rng.choice([255, 255, 235, 200, 30])),) * 3)
     if sky:

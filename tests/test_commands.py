@@ -1,0 +1,213 @@
+"""The commands from end to end, under the smoke preset, with renders for photos."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file
+
+from udapart_jax.cli import main
+from udapart_jax.parts import IGNORE, PARTS
+from udapart_jax.training.checkpoints import Checkpoints
+
+
+def udapart(*words):
+    return main([str(word) for word in words])
+
+
+def run(photos, out, *more):
+    return udapart("run", "--preset", "smoke", "--photos", photos, "--out", out, *more)
+
+
+def weights(folder):
+    return load_file(folder / "weights.safetensors")
+
+
+def metrics(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    assert udapart("render", "--preset", "smoke", "--out", folder, "--count", 6, "--seed", 9) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "gmg"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("UDAPART_CACHE", str(tmp_path_factory.mktemp("own-cache")))
+        assert run(data / "images", out) == 0
+    return out
+
+
+def test_a_run_learns_from_both_domains_and_shows_pictures(trained):
+    records = metrics(trained)
+    assert [(r["step"], r["phase"]) for r in records] == [
+        *((5, "source"), (10, "source")),
+        *((15, "joint"), (20, "joint")),
+    ]
+    assert records[-1]["renders"] < records[0]["renders"]
+    assert records[-1]["photos"] > 0
+    assert len(list((trained / "examples/overlays").glob("*.jpg"))) == 6
+    assert "examples/overlays/000000.jpg" in (trained / "report.html").read_text()
+
+
+@pytest.mark.parametrize("stop", [5, 15])
+def test_an_interrupted_run_ends_with_the_same_weights(
+    data, trained, tmp_path, monkeypatch, capsys, stop
+):
+    save = Checkpoints.save
+
+    def save_then_stop(self, state):
+        save(self, state)
+        if state.step == stop:
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("UDAPART_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(Checkpoints, "save", save_then_stop)
+    assert run(data / "images", tmp_path / "run") == 130
+    assert run(data / "images", tmp_path / "run") == 0
+    assert f"resuming at step {stop}\n" in capsys.readouterr().err
+    assert [r["step"] for r in metrics(tmp_path / "run")] == [5, 10, 15, 20]
+    np.testing.assert_equal(weights(tmp_path / "run"), weights(trained))
+
+
+def test_labels_beside_the_photos_and_eval_steer_nothing(data, trained, tmp_path, capsys):
+    assert run(data, tmp_path, "--eval", data) == 0
+    np.testing.assert_equal(weights(tmp_path), weights(trained))
+    printed = capsys.readouterr()
+    assert "mIoU over 6 pictures" in printed.out
+    assert "6 of these 6 photos were also trained on" in printed.err
+
+
+def test_other_inputs_overwrite_nothing(data, trained, tmp_path, capsys):
+    before = (trained / "run.json").read_bytes()
+    assert run(data / "images", trained, "--set", "joint.steps=11") == 2
+    assert "joint.steps (10, now 11)" in capsys.readouterr().err
+    fewer = shutil.copytree(data / "images", tmp_path / "fewer")
+    (fewer / "000000.jpg").unlink()
+    assert run(fewer, trained) == 2
+    assert "differs in the photos" in capsys.readouterr().err
+    assert (trained / "run.json").read_bytes() == before
+
+
+def test_a_moved_run_predicts_upright_masks_at_each_photos_size(trained, tmp_path, capsys):
+    moved, photos = shutil.copytree(trained, tmp_path / "moved"), tmp_path / "photos"
+    (photos / "sub").mkdir(parents=True)
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    Image.new("RGB", (90, 50)).save(photos / "a.jpg", exif=turned)
+    Image.new("L", (4, 4)).save(photos / "a.png")
+    Image.new("RGB", (2000, 30)).save(photos / "sub/wide ü.JPG")
+    (photos / "broken.jpg").write_text("no photo")
+    assert udapart("predict", moved, photos, "--out", tmp_path / "out") == 0
+    assert "broken.jpg" in capsys.readouterr().err
+    masks = tmp_path / "out/masks"
+    sizes = {p.relative_to(masks).as_posix(): Image.open(p).size for p in masks.rglob("*.png")}
+    assert sizes == {"a.jpg.png": (50, 90), "a.png.png": (4, 4), "sub/wide ü.png": (2000, 30)}
+    assert len(list((tmp_path / "out/overlays").rglob("*.jpg"))) == 3
+    assert json.loads((tmp_path / "out/parts.json").read_text()) == list(PARTS["car"])
+
+
+def test_predict_never_writes_over_labels(data, trained, tmp_path):
+    own = shutil.copytree(data, tmp_path / "own", ignore=shutil.ignore_patterns(".*"))
+    before = (own / "masks/000000.png").read_bytes()
+    assert udapart("predict", trained, own / "images", "--out", own) == 2
+    assert (own / "masks/000000.png").read_bytes() == before
+
+
+def test_evaluate_agrees_with_the_independent_scorer(shared, trained, tmp_path, capsys):
+    truth, label_map = shared / "data/dsmlr-car-parts/val", shared / "label-maps/dsmlr-car-parts.json"
+    assert udapart("evaluate", trained, truth, "--label-map", label_map, "--json") == 0
+    ours = json.loads(capsys.readouterr().out)
+    assert udapart("predict", trained, truth / "images", "--out", tmp_path) == 0
+    command = [sys.executable, shared / "tools/score.py", tmp_path, truth, label_map]
+    theirs = json.loads(subprocess.check_output(command))
+    assert ours["iou"] == pytest.approx(theirs["iou"])
+    assert (ours["miou"], ours["images"]) == (pytest.approx(theirs["miou"]), theirs["images"])
+
+
+def match(data, out, *more):
+    assert udapart("match", "--preset", "smoke", "--photos", data / "images", "--out", out, *more) == 0
+    with (out / "matches.csv").open() as file:
+        assert file.readline() == "file,prototype,azimuth,elevation,score\n"
+        return list(csv.reader(file))
+
+
+def test_match_searches_only_the_given_viewpoints(data, tmp_path):
+    table = tmp_path / "views.csv"
+    table.write_text("file,azimuth\n" + "".join(f"00000{n}.jpg,{85 * n}\n" for n in range(4)))
+    rows = match(data, tmp_path / "out", "--viewpoints", table)
+    assert [float(row[2]) for row in rows[:4]] == [0, 90, 180, 270]
+    assert np.load(tmp_path / "out/warps.npz")["anchors"].shape == (6, 25, 2)
+    mask = np.asarray(Image.open(tmp_path / "out/masks/000001.png"))
+    assert PARTS["car"].index("door_front_left") in mask
+
+
+def test_no_good_match_gives_no_pseudo_label(data, tmp_path, capsys):
+    assert match(data, tmp_path / "out", "--set", "match.min_score=1") == []
+    assert (np.asarray(Image.open(tmp_path / "out/masks/000001.png")) == IGNORE).all()
+    assert run(data / "images", tmp_path / "run", "--set", "match.min_score=1") == 2
+    assert "no photo matches a car" in capsys.readouterr().err
+
+
+def test_without_photos_the_stand_in_is_scored_and_called_synthetic(tmp_path, capsys):
+    assert udapart("run", "--preset", "smoke", "--method", "source-only", "--out", tmp_path) == 0
+    printed = capsys.readouterr().out
+    assert "mIoU" in printed
+    assert "synthetic stand-in" in printed
+    assert str(tmp_path / "examples/overlays") in printed.splitlines()[-1]
+
+
+def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_path):
+    small = {
+        **{f"{use}.backbone": "tiny" for use in ("model", "locate", "match")},
+        **{f"{use}.layers": "1,2" for use in ("model", "locate", "match")},
+        **{f"{use}.size": 28 for use in ("model", "locate", "match")},
+        **{"model.head.width": 8, "model.head.decoder_width": 8, "locate.threshold": -1},
+        **{"source.epochs": 4, "source.augment.long_edge": 40, "joint.steps": 2},
+        **{"joint.augment.short_edge": 14, "joint.render_augment.long_edge": 40},
+    }
+    sets = [word for key, value in small.items() for word in ("--set", f"{key}={value}")]
+    inputs = "--photos", data, "--source", data, "--viewpoints", data / "viewpoints.csv"
+    assert udapart("run", "--preset", "paper", *inputs, "--out", tmp_path, *sets) == 0
+    assert [r["step"] for r in metrics(tmp_path)] == [2, 4]
+    name = "params/backbone/patch_embed/kernel"
+    source = load_file(tmp_path / "source.safetensors")
+    assert not np.array_equal(weights(tmp_path)[f"trained/{name}"], source[name])
+
+
+@pytest.mark.parametrize(
+    ("photos", "more", "message"),
+    [
+        ("missing", [], "missing: no such file"),
+        ("empty", [], "empty: holds no photo"),
+        ("broken", [], "no readable photo"),
+        ("good", ["--set", "sorce.steps=1"], "unknown setting 'sorce.steps'"),
+        ("good", ["--preset", "fast"], "unknown preset"),
+        ("good", ["--method", "magic"], "unknown method"),
+        ("good", ["--category", "boat"], "--category boat"),
+        ("good", ["--set", "model.size=50"], "multiples of 14"),
+        ("good", ["--set", "match.search.keep=9"], "match.search"),
+        ("good", ["--set", "match.backbone=vgg16", "--set", "weights.vgg16=."], "safetensors"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_work(tmp_path, monkeypatch, capsys, photos, more, message):
+    monkeypatch.setenv("UDAPART_CACHE", str(tmp_path / "cache"))
+    for name in ("empty", "broken", "good"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "broken/a.jpg").write_text("no photo")
+    Image.new("RGB", (20, 20)).save(tmp_path / "good/a.jpg")
+    assert run(tmp_path / photos, tmp_path / "run", *more) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "run").exists()
+    assert not (tmp_path / "cache/renders").exists()

@@ -1,0 +1,50 @@
+import jax
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from udapart_jax.config import resolve
+from udapart_jax.inference.network import Network, cut
+from udapart_jax.models.deeplab import atrous
+from udapart_jax.parts import IGNORE, PARTS
+from udapart_jax.training.losses import cross_entropy
+
+
+@pytest.mark.parametrize("rate", [1, 3, 8, 18])
+def test_atrous_equals_a_dilated_convolution(rate):
+    rng = np.random.default_rng(rate)
+    x, kernel = rng.random((2, 7, 10, 4), np.float32), rng.random((3, 3, 4, 5), np.float32)
+    expected = F.conv2d(
+        torch.tensor(x).permute(0, 3, 1, 2),
+        torch.tensor(kernel).permute(3, 2, 0, 1),
+        padding=rate,
+        dilation=rate,
+    )
+    np.testing.assert_allclose(atrous(x, kernel, rate), expected.permute(0, 2, 3, 1), atol=1e-4)
+
+
+def test_cross_entropy_equals_pytorchs():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(2, 3, 4, 5)).astype(np.float32)
+    labels = rng.choice([0, 1, 2, 3, 4, IGNORE], (2, 12, 16)).astype(np.uint8)
+    large = F.interpolate(torch.tensor(logits).permute(0, 3, 1, 2), (12, 16), mode="bilinear")
+    expected = F.cross_entropy(large, torch.tensor(labels).long(), ignore_index=IGNORE)
+    total = cross_entropy(logits, labels)
+    assert total.weight == (labels != IGNORE).sum()
+    assert total.sum / total.weight == pytest.approx(float(expected), rel=1e-5)
+
+
+def test_the_paper_network_is_the_published_size():
+    """DeepLabv3+ on ResNet-101 has 59.3 million parameters, and logits at stride 4."""
+    model = Network.of(resolve("paper"), PARTS["car"]).model
+    pictures = jax.ShapeDtypeStruct((1, 513, 513, 3), np.float32)
+    logits, variables = jax.eval_shape(model.init_with_output, jax.random.key(0), pictures)
+    assert logits.shape == (1, 129, 129, 32)
+    count = sum(x.size for x in jax.tree.leaves(variables["params"]))
+    assert count / 1e6 == pytest.approx(59.3, abs=0.1)
+
+
+def test_a_cut_takes_x_before_y():
+    x = np.arange(64, dtype=np.float32).reshape(8, 8, 1)
+    np.testing.assert_allclose(cut(x, np.array([0.5, 0.25, 1, 0.75]), 4), x[2:6, 4:], atol=1e-4)

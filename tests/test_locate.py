@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from udapart_jax.data.views import pasted, squashed
+from udapart_jax.matching import locate
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_regions_equal_scipys(seed):
+    mask = np.random.default_rng(seed).random((20, 30)) < 0.55
+    ours, (theirs, count) = np.asarray(locate.regions(mask)), ndimage.label(mask)
+    assert len(set(zip(ours.ravel(), theirs.ravel(), strict=True))) == count + 1
+    assert len(np.unique(ours)) == count + 1
+
+
+def test_the_subject_is_the_most_prominent_and_its_near_equals():
+    mask = np.zeros((20, 20), bool)
+    mask[8:14, 2:9], mask[8:14, 11:17], mask[1:3, 1:4] = True, True, True
+    found = locate.subjects(mask)
+    np.testing.assert_allclose(locate.box(found.main), [0.1, 0.4, 0.45, 0.7], atol=1e-6)
+    np.testing.assert_allclose(locate.box(found.all), [0.1, 0.4, 0.85, 0.7], atol=1e-6)
+    assert np.array_equal(locate.subjects(mask, every=True).all, mask)
+
+
+def test_with_no_vehicle_there_is_no_subject_and_the_window_is_whole():
+    found = locate.subjects(np.zeros((5, 5), bool))
+    assert not found.all.any()
+    assert locate.with_margin(locate.box(found.all)).tolist() == [0, 0, 1, 1]
+
+
+def test_the_probe_finds_the_vehicle_in_new_features():
+    rng = np.random.default_rng(0)
+    vehicle, kinds = rng.random((9, 8, 8)) < 0.4, rng.normal(size=(2, 16))
+    features = kinds[vehicle.astype(int)] + 0.2 * rng.normal(size=(9, 8, 8, 16))
+    probe = locate.fit_probe(features[:8], vehicle[:8])
+    assert np.array_equal(probe(features[8]) > 0.5, vehicle[8])
+
+
+def test_a_window_is_pasted_where_it_was_cut():
+    mask = np.zeros((40, 80), np.uint8)
+    mask[12:20, 44:60], mask[20:28, 50:58] = 3, 7
+    window = np.array([0.5, 0.25, 0.8, 0.75])
+    assert np.array_equal(pasted(squashed(mask, 120, window), window, mask.shape), mask)

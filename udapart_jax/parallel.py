@@ -1,6 +1,8 @@
 """Everything that knows about devices. A step is written for one device, over the axis AXIS."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,11 +18,25 @@ AXIS = "devices"
 Tree = Any
 
 
-def keep_compiled_programs() -> None:
+def set_up_process() -> None:
+    """Settings for speed that hold for a whole process, so the command line alone makes them."""
+    _keep_compiled_programs()
+    _reuse_freed_memory()
+
+
+def _keep_compiled_programs() -> None:
     """Later runs load them from the cache, unless the user has given JAX a folder of their own."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache.root() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back at once, and faulting them in again slows a step by half."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in ((trim_threshold, 2**30), (mmap_threshold, 2**30), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def has_accelerator() -> bool:

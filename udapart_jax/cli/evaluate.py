@@ -13,7 +13,7 @@ from udapart_jax.progress import log
 
 
 def main(arguments: Namespace) -> None:
-    parallel.keep_compiled_programs()
+    parallel.set_up_process()
     segmenter = Segmenter.load(arguments.run)
     data = open_data(arguments.data, segmenter.category)
     label_map = load_label_map(arguments.label_map, segmenter.network.parts, data.parts)

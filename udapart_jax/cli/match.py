@@ -7,7 +7,7 @@ from udapart_jax.methods.material import Material
 
 
 def main(arguments: Namespace) -> None:
-    parallel.keep_compiled_programs()
+    parallel.set_up_process()
     config, out = options.settings(arguments), arguments.out
     material = Material(
         config,

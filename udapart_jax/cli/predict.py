@@ -9,7 +9,7 @@ from udapart_jax.inference.segmenter import Segmenter
 
 
 def main(arguments: Namespace) -> None:
-    parallel.keep_compiled_programs()
+    parallel.set_up_process()
     segmenter, out = Segmenter.load(arguments.run), arguments.out
     photos, parts = open_photos(arguments.photos, segmenter.category), segmenter.network.parts
     label_map = load_label_map(arguments.label_map, parts, None) if arguments.label_map else None

@@ -27,7 +27,7 @@ STAND_IN = "a synthetic stand-in for photos (renders in a second style)"
 
 
 def main(arguments: Namespace) -> None:
-    parallel.keep_compiled_programs()
+    parallel.set_up_process()
     material, folder = _material(arguments), RunFolder(arguments.out)
     scoring = _scoring(arguments, material)
     uses = material.check(*_backbone_uses(material))

@@ -75,13 +75,16 @@ class Network:
         encoded: Array | None,
         aspects: Float[Array, " b"],
     ) -> Float[Array, "b g g parts"]:
-        """Over each picture itself, without the padding that its framing may have added."""
         logits: Any = self.model.apply(trained, pixels / 255, encoded)
-        if self.framing != Augment():
-            covered = jax.vmap(lambda aspect: coverage(aspect, self.framing, self.size))(aspects)
-            windows = jnp.concatenate([1 - covered, 1 + covered], axis=1) / 2
-            logits = jax.vmap(lambda x, window: cut(x, window, len(x)))(logits, windows)
-        return jax.nn.softmax(logits)
+        return jax.nn.softmax(self.unframed(logits, aspects))
+
+    def unframed(self, x: Float[Array, "b g g c"], aspects: Float[Array, " b"]) -> Array:
+        """Over each picture itself, without the padding that its framing may have added."""
+        if self.framing == Augment():
+            return x
+        covered = jax.vmap(lambda aspect: coverage(aspect, self.framing, self.size))(aspects)
+        windows = jnp.concatenate([1 - covered, 1 + covered], axis=1) / 2
+        return jax.vmap(lambda one, window: cut(one, window, len(one)))(x, windows)
 
 
 def cut(

@@ -1,6 +1,7 @@
 """From warped labels to pseudo-labels: a vote, a confidence, a threshold."""
 
 from functools import partial
+from itertools import product
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from udapart_jax.parts import IGNORE
 VOTE_TEMPERATURE = 0.03
 # The chance that a part is right although no candidate votes for it.
 DOUBT = 0.02
+MOST_GAIN = 20
 
 
 def vote(
@@ -29,6 +31,49 @@ def vote(
     return (say[:, None, None, None] * jax.nn.one_hot(warped, parts)).sum(axis=0)
 
 
+@jax.jit
+def gains(
+    beliefs: Float[Array, "n parts"], votes: Float[Array, "n parts"]
+) -> Float[Array, " parts"]:
+    """Factors on a model's beliefs that give each part the area it has in the warped renders.
+
+    Warps place an edge roughly but get a part's size right, and a model that has seen only renders
+    draws some parts too large on photos and others too small.
+    """
+
+    def improve(_: int, factors: Array) -> Array:
+        areas = reweighted(beliefs, factors).sum(axis=0)
+        return (factors * (votes.sum(axis=0) + 1) / (areas + 1)).clip(1 / MOST_GAIN, MOST_GAIN)
+
+    return jax.lax.fori_loop(0, 15, improve, jnp.ones(beliefs.shape[-1]))
+
+
+def reweighted(beliefs: Float[Array, "... parts"], factors: Float[Array, " parts"]) -> Array:
+    weighted = beliefs * jnp.broadcast_to(factors, beliefs.shape)
+    return weighted / weighted.sum(axis=-1, keepdims=True)
+
+
+def snapped(
+    beliefs: Float[Array, "h w parts"], picture: Float[Array, "h w 3"], rounds: int
+) -> Float[Array, "h w parts"]:
+    """Each cell takes the beliefs of the neighbours nearest to it in colour.
+
+    This moves borders onto the photo's edges (Araslanov and Roth, 2020).
+    """
+
+    def neighbours(x: Array) -> list[Array]:
+        padded, (rows, columns, _) = jnp.pad(x, ((1, 1), (1, 1), (0, 0)), mode="edge"), x.shape
+        places = [place for place in product(range(3), repeat=2) if place != (1, 1)]
+        return [padded[i : i + rows, j : j + columns] for i, j in places]
+
+    around = jnp.stack(neighbours(picture))
+    unlike = jnp.abs(around - picture[None]) / (1e-3 + around.std(axis=0, keepdims=True) / 2)
+    say = jax.nn.softmax(-unlike.mean(axis=-1, keepdims=True), axis=0)
+    for _ in range(rounds):
+        beliefs = (say * jnp.stack(neighbours(beliefs))).sum(axis=0)
+    return beliefs
+
+
 def label_and_confidence(
     votes: Float[Array, "h w parts"], probabilities: Float[Array, "h w parts"], fuse: float
 ) -> tuple[UInt8[Array, "h w"], Float[Array, "h w"]]:
@@ -36,6 +81,10 @@ def label_and_confidence(
 
     Otherwise that model has a say in the label too, as the power `fuse` of its probabilities.
     """
+    if fuse:
+        # Leave the fine borders to the model: a warp knows nothing smaller than a feature's cell.
+        coarse = max(1, votes.shape[0] // 4), max(1, votes.shape[1] // 4), votes.shape[2]
+        votes = jax.image.resize(jax.image.resize(votes, coarse, "linear"), votes.shape, "linear")
     support = (1 - fuse) * jnp.log(votes + DOUBT) + fuse * jnp.log(probabilities + 1e-12)
     labels = support.argmax(axis=-1)
     confidence = jnp.take_along_axis(probabilities, labels[..., None], axis=-1)[..., 0]

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int, UInt8
 from ml_collections import ConfigDict
 from PIL import Image
@@ -101,7 +103,9 @@ def match_photos(
     def build(folder: Path) -> None:
         features = encoded(encoder, crops, "encoding the subjects")["encoded"]
         candidates = encoded(encoder, renders, "encoding the pool")["encoded"]
-        np.savez(folder / "matches", **_search(features, candidates, allowed, settings))  # type: ignore[arg-type]
+        np.savez(
+            folder / "matches", **_search(features, candidates, allowed, settings, encoder.dtype)
+        )  # type: ignore[arg-type]
 
     inputs = encoder.key, crops.views.key, renders.views.key, allowed, settings
     key = cache.digest(*inputs, cache.code_digest("matching", "data/views.py"))
@@ -137,15 +141,16 @@ def _search(
     pool: Float[np.ndarray, "candidates h w c"],
     allowed: Bool[np.ndarray, "n prototypes views"],
     settings: ConfigDict,
+    dtype: DTypeLike,
 ) -> dict[str, np.ndarray]:
     photo_mean = pool_mean = np.zeros(pool.shape[-1], np.float32)
     if settings.centre:
         pool_mean, own = (x.mean(axis=(0, 1, 2), dtype=np.float64) for x in (pool, photos))
         photo_mean = (len(photos) * own + MEAN_PRIOR * pool_mean) / (len(photos) + MEAN_PRIOR)
     centred = pool - pool_mean.astype(np.float32)
-    candidates = jax.device_put(centred.reshape(*allowed.shape[1:], *pool.shape[1:]))
+    candidates = jnp.asarray(centred.reshape(*allowed.shape[1:], *pool.shape[1:]), dtype)
     search = Search(**{**settings.search, "keep": min(settings.search.keep, len(pool))})
-    chunk = min(len(photos), 256 if parallel.has_accelerator() else 20)
+    chunk = min(len(photos), 256 if parallel.has_accelerator() else 50)
 
     results: dict[str, list[np.ndarray]] = {"best": [], "best_scores": [], "warps": []}
     with progress(None, "matching", len(photos)) as bar:

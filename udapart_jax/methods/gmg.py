@@ -4,8 +4,11 @@ Each photo takes the labels of its best matches, warped onto it. Those that the 
 believes are trained on, together with the renders.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -13,10 +16,17 @@ from jaxtyping import Array, Float, UInt8
 
 from udapart_jax.data.augment import Augment
 from udapart_jax.data.loader import Columns, in_order
-from udapart_jax.data.views import WHOLE, Example, Views, pasted
+from udapart_jax.data.views import WHOLE, Views, pasted
 from udapart_jax.features import Draw, batch_size, fill
 from udapart_jax.inference.network import Network
-from udapart_jax.matching.pseudo_labels import confident, label_and_confidence, vote
+from udapart_jax.matching.pseudo_labels import (
+    confident,
+    gains,
+    label_and_confidence,
+    reweighted,
+    snapped,
+    vote,
+)
 from udapart_jax.methods import source_only
 from udapart_jax.methods.domains import fixed_domain, fresh_domain, network_inputs
 from udapart_jax.methods.material import Material
@@ -26,6 +36,14 @@ from udapart_jax.parts import IGNORE, can_mirror, mirror_table
 from udapart_jax.progress import progress
 from udapart_jax.training.loop import Domain, Phase
 from udapart_jax.training.losses import Term, cross_entropy
+
+BALANCE_PHOTOS = 128  # enough to measure the parts' areas
+
+
+class Evidence(NamedTuple):
+    beliefs: Float[Array, "b g g parts"]  # the source model's
+    votes: Float[Array, "b g g parts"]  # the warped renders'
+    pictures: Float[Array, "b g g 3"]
 
 
 def phase(material: Material, network: Network, source_model: Tree, start: int) -> Phase:
@@ -46,24 +64,36 @@ def pseudo_labels(
     material: Material, network: Network, source_model: Tree
 ) -> UInt8[np.ndarray, "n s s"]:
     """For each of `material.matched.crops`."""
-    matched, settings = material.matched, material.config.pseudo
-    count, side = len(matched.crops), -(-network.size // STRIDE)
-    looks = [
-        network_inputs(network, draw, "encoding the subjects") for draw in _plain(material, network)
-    ]
-    fits = Columns({"best": matched.best, "warps": matched.warps, "scores": matched.scores})
-    source_model, pool_labels = jax.device_put((source_model, matched.pool_labels))
+    settings, count = material.config.pseudo, len(material.matched.crops)
+    factors = np.ones(len(network.parts), np.float32)
+    if settings.balance:
+        some = islice(_evidence(material, network, source_model), BALANCE_PHOTOS // batch_size())
+        cells = [
+            np.array(seen[:2])[:, :, ::3, ::3].reshape(2, -1, len(factors)) for _, seen in some
+        ]
+        factors = np.asarray(gains(*np.concatenate(cells, axis=1))) ** settings.balance
 
+    side = -(-network.size // STRIDE)
     labels = np.empty((count, side, side), np.uint8)
     confidence = np.empty(labels.shape, np.float32)
     with progress(None, "pseudo-labelling", count) as bar:
-        for (place, fit), *seen in zip(in_order(fits, batch_size()), *looks, strict=True):
-            batches = [batch for _, batch in seen]
-            found = _label(source_model, batches, pool_labels, fit, network, settings.fuse)
+        for place, seen in _evidence(material, network, source_model):
+            found = _label(seen, factors, settings.snap, settings.fuse)
             fill(labels, place, found[0])
             fill(confidence, place, found[1])
             bar.update(place.stop - place.start)
     return confident(labels, confidence, settings.percentile, settings.per_part)
+
+
+def _evidence(
+    material: Material, network: Network, source_model: Tree
+) -> Iterator[tuple[slice, Evidence]]:
+    matched, draws = material.matched, _plain(material, network)
+    looks = [network_inputs(network, draw, "encoding the subjects") for draw in draws]
+    fits = Columns({"best": matched.best, "warps": matched.warps, "scores": matched.scores})
+    source_model, pool_labels = jax.device_put((source_model, matched.pool_labels))
+    for (place, fit), *seen in zip(in_order(fits, batch_size()), *looks, strict=True):
+        yield place, _weigh(source_model, [batch for _, batch in seen], pool_labels, fit, network)
 
 
 def _plain(material: Material, network: Network) -> list[Draw]:
@@ -73,26 +103,38 @@ def _plain(material: Material, network: Network) -> list[Draw]:
     return [Draw(crops, network.framing.plain(bool(n))) for n in range(1 + mirror)]
 
 
-@partial(jax.jit, static_argnums=(4, 5))
-def _label(
+@partial(jax.jit, static_argnums=4)
+def _weigh(
     source_model: Tree,
-    looks: list[Example],
+    looks: list[dict[str, Array]],
     pool_labels: UInt8[Array, "candidates s s"],
-    fit: Example,
+    fit: dict[str, Array],
     network: Network,
-    fuse: float,
-) -> tuple[UInt8[Array, "b g g"], Float[Array, "b g g"]]:
-    belief, *mirrored = (
-        network.probabilities(source_model, look["pixels"], look.get("encoded"), look["aspect"])  # type: ignore[arg-type]
+) -> Evidence:
+    beliefs, *mirrored = (
+        network.probabilities(source_model, look["pixels"], look.get("encoded"), look["aspect"])
         for look in looks
     )
     side, parts = -(-network.size // STRIDE), len(network.parts)
     if mirrored:
-        belief = (belief + mirrored[0][:, :, ::-1, mirror_table(network.parts)[:parts]]) / 2
+        beliefs = (beliefs + mirrored[0][:, :, ::-1, mirror_table(network.parts)[:parts]]) / 2
     votes = jax.vmap(partial(vote, side=side, parts=parts))(
         pool_labels[fit["best"]], fit["warps"], fit["scores"]
     )
-    return jax.vmap(partial(label_and_confidence, fuse=fuse))(votes, resized(belief, side, side))
+    pictures = network.unframed(resized(looks[0]["pixels"] / 255, side, side), looks[0]["aspect"])
+    return Evidence(resized(beliefs, side, side), votes, pictures)
+
+
+@partial(jax.jit, static_argnums=(2, 3))
+def _label(
+    seen: Evidence, factors: Float[Array, " parts"], snap: int, fuse: float
+) -> tuple[UInt8[Array, "b g g"], Float[Array, "b g g"]]:
+    def one(beliefs: Array, votes: Array, picture: Array) -> tuple[Array, Array]:
+        return label_and_confidence(
+            votes, snapped(reweighted(beliefs, factors), picture, snap), fuse
+        )
+
+    return jax.vmap(one)(*seen)
 
 
 def _photo_domain(material: Material, network: Network, labels: np.ndarray) -> Domain:

@@ -27,7 +27,7 @@ def atrous(
 ) -> Float[Array, "b h w out"]:
     """A dilated convolution as shifted matmuls that leave out what falls in the padding.
 
-    XLA's own is several times slower on CPUs.
+    That beats XLA's own once the rate is large beside the grid.
     """
     _, rows, columns, _ = x.shape
     total = x @ kernel[1, 1]
@@ -56,11 +56,13 @@ class Layer(nn.Module):
         x = x.astype(self.dtype)
         if self.size == 1:
             x = x @ kernel[0, 0]
-        elif self.rate > 1:
+        elif 3 * self.rate > x.shape[1]:
             x = atrous(x, kernel, self.rate)
         else:
             layout = "NHWC", "HWIO", "NHWC"
-            x = jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=layout)
+            x = jax.lax.conv_general_dilated(
+                x, kernel, (1, 1), "SAME", None, (self.rate,) * 2, layout
+            )
         return nn.relu(self.norm()(x))
 
 

@@ -34,7 +34,10 @@ def main(path):
     variables = jax.tree.map(lambda x: rng.normal(x.ndim == 1, 0.1, x.shape).astype("f4"), shapes)
     terms = {"a": Term("a", cross_entropy), "b": Term("b", cross_entropy, 0.3)}
     step = parallel.mapped(make_step(model, optimiser, terms, {"a": noisy, "b": noisy}, seed=0))
-    batch = {"a": examples(rng, [0, 0, 0.5, 0.9, 1, 1, 0.2, 0.99]), "b": examples(rng, [1, 0, 1, 0.7])}
+    batch = {
+        "a": examples(rng, [0, 0, 0.5, 0.9, 1, 1, 0.2, 0.99]),
+        "b": examples(rng, [1, 0, 1, 0.7]),
+    }
 
     before = initial_state(variables, optimiser, 0)
     after, metrics = parallel.first_copy(step(parallel.replicated(before), batch))

@@ -125,7 +125,10 @@ def test_predict_never_writes_over_labels(data, trained, tmp_path):
 
 
 def test_evaluate_agrees_with_the_independent_scorer(shared, trained, tmp_path, capsys):
-    truth, label_map = shared / "data/dsmlr-car-parts/val", shared / "label-maps/dsmlr-car-parts.json"
+    truth, label_map = (
+        shared / "data/dsmlr-car-parts/val",
+        shared / "label-maps/dsmlr-car-parts.json",
+    )
     assert udapart("evaluate", trained, truth, "--label-map", label_map, "--json") == 0
     ours = json.loads(capsys.readouterr().out)
     assert udapart("predict", trained, truth / "images", "--out", tmp_path) == 0
@@ -136,7 +139,9 @@ def test_evaluate_agrees_with_the_independent_scorer(shared, trained, tmp_path, 
 
 
 def match(data, out, *more):
-    assert udapart("match", "--preset", "smoke", "--photos", data / "images", "--out", out, *more) == 0
+    assert (
+        udapart("match", "--preset", "smoke", "--photos", data / "images", "--out", out, *more) == 0
+    )
     with (out / "matches.csv").open() as file:
         assert file.readline() == "file,prototype,azimuth,elevation,score\n"
         return list(csv.reader(file))
@@ -156,7 +161,7 @@ def test_no_good_match_gives_no_pseudo_label(data, tmp_path, capsys):
     assert match(data, tmp_path / "out", "--set", "match.min_score=1") == []
     assert (np.asarray(Image.open(tmp_path / "out/masks/000001.png")) == IGNORE).all()
     assert run(data / "images", tmp_path / "run", "--set", "match.min_score=1") == 2
-    assert "no photo matches a car" in capsys.readouterr().err
+    assert "no photo matches the car models" in capsys.readouterr().err
 
 
 def test_without_photos_the_stand_in_is_scored_and_called_synthetic(tmp_path, capsys):
@@ -165,6 +170,19 @@ def test_without_photos_the_stand_in_is_scored_and_called_synthetic(tmp_path, ca
     assert "mIoU" in printed
     assert "synthetic stand-in" in printed
     assert str(tmp_path / "examples/overlays") in printed.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("method", "last"), [("supervised", 10), ("fine-tune", 20)])
+def test_real_labels_train_through_a_label_map(data, trained, tmp_path, method, last):
+    wheels = [name for name in PARTS["car"] if name.startswith("wheel")]
+    (tmp_path / "map.json").write_text(json.dumps({"wheel": {"model": wheels, "data": wheels}}))
+    labels = "--labels", data, "--label-map", tmp_path / "map.json", "--init", trained
+    out = tmp_path / "run"
+    assert udapart("run", "--preset", "smoke", "--method", method, *labels, "--out", out) == 0
+    final = metrics(out)[-1]
+    assert final["step"] == last
+    # Two classes are far easier than 32 parts.
+    assert 0 < final["labels"] < metrics(trained)[-1]["renders"] / 3
 
 
 def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_path):
@@ -194,13 +212,17 @@ def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_p
         ("good", ["--set", "sorce.steps=1"], "unknown setting 'sorce.steps'"),
         ("good", ["--preset", "fast"], "unknown preset"),
         ("good", ["--method", "magic"], "unknown method"),
+        ("good", ["--labels", "x"], "gmg never sees real labels"),
+        ("good", ["--method", "fine-tune"], "needs --labels"),
         ("good", ["--category", "boat"], "--category boat"),
         ("good", ["--set", "model.size=50"], "multiples of 14"),
         ("good", ["--set", "match.search.keep=9"], "match.search"),
         ("good", ["--set", "match.backbone=vgg16", "--set", "weights.vgg16=."], "safetensors"),
     ],
 )
-def test_a_mistake_is_one_line_before_any_work(tmp_path, monkeypatch, capsys, photos, more, message):
+def test_a_mistake_is_one_line_before_any_work(
+    tmp_path, monkeypatch, capsys, photos, more, message
+):
     monkeypatch.setenv("UDAPART_CACHE", str(tmp_path / "cache"))
     for name in ("empty", "broken", "good"):
         (tmp_path / name).mkdir()

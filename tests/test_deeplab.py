@@ -6,6 +6,7 @@ import torch.nn.functional as F
 
 from udapart_jax.config import resolve
 from udapart_jax.inference.network import Network, cut
+from udapart_jax.methods.supervised import first_parts, mirrors_into_classes
 from udapart_jax.models.deeplab import atrous
 from udapart_jax.parts import IGNORE, PARTS
 from udapart_jax.training.losses import cross_entropy
@@ -48,3 +49,17 @@ def test_the_paper_network_is_the_published_size():
 def test_a_cut_takes_x_before_y():
     x = np.arange(64, dtype=np.float32).reshape(8, 8, 1)
     np.testing.assert_allclose(cut(x, np.array([0.5, 0.25, 1, 0.75]), 4), x[2:6, 4:], atol=1e-4)
+
+
+def test_a_mapped_label_trains_the_summed_probability_of_its_parts():
+    logits = np.log([[[[0.1, 0.2, 0.3, 0.4]] * 3]])
+    class_of = np.array([0, 2, 0, 2], np.uint8)
+    labels = first_parts(class_of)[np.array([[[0, 1, 2]]])]
+    total = cross_entropy(logits, labels, class_of)
+    assert (total.sum, total.weight) == (pytest.approx(-np.log(0.4 * 0.6), rel=1e-5), 2)
+
+
+def test_a_map_that_names_one_side_only_is_not_mirrored():
+    parts = "background", "door_left", "door_right"
+    mirrored = [mirrors_into_classes(np.array(c), parts) for c in ([0, 1, 2], [0, 1, 1], [0, 1, 0])]
+    assert mirrored == [True, True, False]

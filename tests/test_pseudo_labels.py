@@ -4,7 +4,14 @@ import pytest
 from udapart_jax.data.collection import Viewpoint
 from udapart_jax.matching import spline
 from udapart_jax.matching.pool import Pool
-from udapart_jax.matching.pseudo_labels import confident, label_and_confidence, vote
+from udapart_jax.matching.pseudo_labels import (
+    confident,
+    gains,
+    label_and_confidence,
+    reweighted,
+    snapped,
+    vote,
+)
 from udapart_jax.parts import IGNORE
 
 
@@ -47,3 +54,18 @@ def test_a_viewpoint_limits_the_candidates(viewpoint, expected):
     azimuths, elevations = np.arange(0.0, 360, 30).repeat(2)[None], np.tile([5.0, 20], 12)[None]
     allowed = Pool(None, azimuths, elevations).allowed(viewpoint)
     assert set(zip(azimuths[allowed], elevations[allowed], strict=True)) == expected
+
+
+def test_gains_undo_a_models_bias():
+    truth = np.random.default_rng(0).dirichlet([1, 1, 1], 3000).astype(np.float32)
+    biased = reweighted(truth, np.array([1, 4, 0.5]))
+    np.testing.assert_allclose(reweighted(biased, gains(biased, truth)), truth, atol=0.01)
+
+
+def test_a_border_moves_onto_the_pictures_edge():
+    picture = np.zeros((5, 12, 3), np.float32)
+    picture[:, 7:] = 1
+    second = np.tile(1 / (1 + np.exp(5.8 - np.arange(12))), (5, 1))
+    beliefs = np.stack([1 - second, second], axis=-1)
+    assert beliefs[2].argmax(axis=-1).tolist() == [0] * 6 + [1] * 6
+    assert snapped(beliefs, picture, 3)[2].argmax(axis=-1).tolist() == [0] * 7 + [1] * 5

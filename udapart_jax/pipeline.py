@@ -20,7 +20,7 @@ def run(
     material: Material, folder: RunFolder, resuming: bool, until: str, init: Tree | None = None
 ) -> None:
     """`until` is one of render, match, source and adapt. The last two leave weights."""
-    config, adapt = material.config, METHODS[material.config.method]
+    config, method = material.config, METHODS[material.config.method]
     network = Network.of(config, material.parts)
     checkpoints = Checkpoints(folder.path / "checkpoints")
     if resuming:
@@ -31,20 +31,23 @@ def run(
     def fit(variables: Tree, phase: Phase) -> Tree:
         return train(network.model, variables, phase, config, checkpoints, folder.metrics_file)
 
-    log.info("%d labelled pictures to train on", len(material.renders))
+    if method.renders:
+        log.info("%d renders to train on", len(material.renders))
     if until == "render":
         return
-    if adapt and not len(material.matched.crops):
-        raise InputError(
-            f"no photo matches a {material.category.name}: check --photos and --category"
-        )
+    if method.matches and not len(material.matched.crops):
+        name = material.category.name
+        raise InputError(f"no photo matches the {name} models: check --photos and --category")
     if until == "match":
         return
-    trained = _source_model(material, network, folder, fit, init)
-    if adapt and until == "source":
-        return
-    if adapt:
-        trained = fit(trained, adapt(material, network, trained, source_only.steps(material)))
+    trained, steps = init or network.initial(config.seed), 0
+    if method.renders:
+        trained = _source_model(material, network, folder, fit, trained)
+        steps = source_only.steps(material)
+    if method.adapt:
+        if until == "source":
+            return
+        trained = fit(trained, method.adapt(material, network, trained, steps))
     save_tree(folder.weights_file, {"frozen": network.frozen_variables(), "trained": trained})
 
 
@@ -66,19 +69,19 @@ def _source_model(
     network: Network,
     folder: RunFolder,
     fit: Callable[[Tree, Phase], Tree],
-    init: Tree | None,
+    initial: Tree,
 ) -> Tree:
     """Trained once for all runs with the same renders and settings; the run keeps a copy."""
     config, kept = material.config, folder.path / "source.safetensors"
 
     def build(place: Path) -> None:
-        trained = fit(init or network.initial(config.seed), source_only.phase(material, network))
+        trained = fit(initial, source_only.phase(material, network))
         save_tree(place / kept.name, trained)
 
     if not kept.exists():
         code = cache.code_digest("models", "training", "data", "methods", "inference/network.py")
         settings = config.seed, config.model, config.source, network.encoder.key
         batch = even_batch(config.source.batch)
-        key = cache.digest(material.renders.key, settings, init, batch, code)
+        key = cache.digest(material.renders.key, material.parts, settings, initial, batch, code)
         save_tree(kept, load_tree(cache.cached("source-models", key, build) / kept.name))
     return load_tree(kept)

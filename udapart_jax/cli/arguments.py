@@ -55,7 +55,8 @@ def parser() -> ArgumentParser:
         out="the run folder; the same command again continues it",
     )
     run.add_argument("--photos", metavar="DIR", help="without them, a synthetic stand-in is used")
-    run.add_argument("--method", help="gmg (default) or source-only")
+    run.add_argument("--method", help="gmg (default), source-only, supervised or fine-tune")
+    run.add_argument("--labels", metavar="DATA", help=f"for supervised and fine-tune, {DATA}")
     run.add_argument("--eval", metavar="DATA", help=f"to score the result on, {DATA}")
     run.add_argument("--init", metavar="RUN", type=Path, help="start from this run's weights")
     stages = "render", "match", "source", "adapt"

@@ -1,9 +1,11 @@
 import json
 import shutil
 from argparse import Namespace
+from dataclasses import astuple, replace
 from typing import Any
 
 from filelock import FileLock, Timeout
+from ml_collections import ConfigDict
 
 from udapart_jax import cache, parallel, pipeline
 from udapart_jax.cli import options
@@ -29,7 +31,9 @@ STAND_IN = "a synthetic stand-in for photos (renders in a second style)"
 def main(arguments: Namespace) -> None:
     parallel.set_up_process()
     material, folder = _material(arguments), RunFolder(arguments.out)
-    scoring = _scoring(arguments, material)
+    scoring = None if arguments.eval is None else _labelled(arguments.eval, arguments, material)
+    if scoring:
+        scoring[0].check()
     uses = material.check(*_backbone_uses(material))
     init = pipeline.initial_from(RunFolder(arguments.init), material) if arguments.init else None
 
@@ -53,36 +57,43 @@ def _material(arguments: Namespace) -> Material:
     config = options.settings(arguments, method=arguments.method)
     if config.method not in METHODS:
         raise InputError(f"unknown method {config.method!r}: choose from {', '.join(METHODS)}")
-    if arguments.photos is None and arguments.viewpoints:
+    if METHODS[config.method].labels != (arguments.labels is not None):
+        verb = "needs" if arguments.labels is None else "never sees real labels, so takes no"
+        raise InputError(f"--method {config.method} {verb} --labels")
+    photos = None if arguments.photos is None else _sampled(options.photos(arguments), config)
+    if photos is None and arguments.viewpoints:
         raise InputError("--viewpoints describes photos: give --photos too")
-    if arguments.photos is None and arguments.source:
+    if arguments.source and photos is None and arguments.labels is None:
         raise InputError("--source needs --photos: the stand-in is rendered from 3D models")
-    photos = None if arguments.photos is None else options.photos(arguments)
-    if photos and len(photos) > config.photos.limit:
+    category, source = options.category(arguments), options.source(arguments)
+    material = Material(config, category, photos, source, bool(arguments.viewpoints))
+    if arguments.labels is None:
+        return material
+    data, label_map = _labelled(arguments.labels, arguments, material)
+    data = _sampled(data, config)
+    data.check()
+    return replace(material, unlabelled=photos or data, labelled=(data, label_map))
+
+
+def _sampled(photos: Collection, config: ConfigDict) -> Collection:
+    if len(photos) > config.photos.limit:
         log.info(
-            "adapting on a seeded sample of %d of the %d photos (--set photos.limit=N for more)",
+            "using a seeded sample of %d of the %d photos (--set photos.limit=N for more)",
             config.photos.limit,
             len(photos),
         )
-        photos = photos.sample(config.photos.limit, config.seed)
-    category, source = options.category(arguments), options.source(arguments)
-    return Material(config, category, photos, source, bool(arguments.viewpoints))
+    return photos.sample(config.photos.limit, config.seed)
+
+
+def _labelled(spec: str, arguments: Namespace, material: Material) -> tuple[Collection, LabelMap]:
+    data = open_data(spec, material.category.name)
+    return data, load_label_map(arguments.label_map, material.parts, data.parts)
 
 
 def _backbone_uses(material: Material) -> list[str]:
-    config = material.config
-    matching = config.method == "gmg"
-    locating = matching or (config.render.photo_backgrounds and not material.source)
-    return ["model"] + ["locate"] * locating + ["match"] * matching
-
-
-def _scoring(arguments: Namespace, material: Material) -> tuple[Collection, LabelMap] | None:
-    if arguments.eval is None:
-        return None
-    data = open_data(arguments.eval, material.category.name)
-    label_map = load_label_map(arguments.label_map, material.parts, data.parts)
-    data.check()
-    return data, label_map
+    config, method = material.config, METHODS[material.config.method]
+    scenery = method.renders and config.render.photo_backgrounds and not material.source
+    return ["model"] + ["locate"] * (method.matches or scenery) + ["match"] * method.matches
 
 
 def _record(
@@ -90,6 +101,7 @@ def _record(
 ) -> dict[str, Any]:
     photos, source, category = material.unlabelled, material.source, material.category
     digests = photo_digests(photos) if photos else []
+    data, label_map = material.labelled or (None, None)
     items = photos.items if photos else ()
     return {
         "category": category.name,
@@ -102,11 +114,13 @@ def _record(
             ),
             "the category or models": cache.digest(category.name, category.key),
             "the source": source.fingerprint(labels=True) if source else None,
+            "the labels": data.fingerprint(labels=True) if data else None,
+            "the label map": label_map and cache.digest(astuple(label_map)),
             "the pretrained weights": cache.digest(sorted({use.weights_key for use in uses})),
             "the initial weights": cache.digest(init),
             "the config file": arguments.config and cache.file_digest([arguments.config]),
         },
-        "photos_seen": digests,
+        "photos_seen": sorted({*digests, *(photo_digests(data) if data else ())}),
     }
 
 

@@ -17,6 +17,7 @@ from PIL import Image
 from udapart_jax import cache
 from udapart_jax.data.labelled_folder import write_mask, write_parts
 from udapart_jax.data.viewpoints import write_csv
+from udapart_jax.parts import BACKGROUND
 from udapart_jax.progress import progress
 from udapart_jax.synthetic import renderer
 from udapart_jax.synthetic.category import Category
@@ -132,7 +133,12 @@ def _draw_shape(
     posed: bool,
 ) -> int:
     build = category.prototypes[rows[min(rows)]["prototype"]]
-    tracer = Tracer(build(_generator(seed, min(rows), 1)))
+    shapes = _generator(seed, min(rows), 1)
+    mesh = build(shapes)
+    for _ in range(10 * posed):  # The pool shows vehicles without their riders.
+        if any(surface.part == BACKGROUND for surface in mesh.surfaces):
+            mesh = build(shapes)
+    tracer = Tracer(mesh)
     drawn: list[Render] = []
     for number, row in rows.items():
         rng = _generator(seed, number)

@@ -53,6 +53,7 @@ class Views:
     windows: Float[np.ndarray, "n 4"]
     side: int = 0
     labels: UInt8[np.ndarray, "n s s"] | None = None  # instead of the pictures' own
+    relabel: UInt8[np.ndarray, " 256"] | None = None  # a table applied to the pictures' own
 
     @classmethod
     def whole(cls, pictures: "Prepared") -> "Views":
@@ -79,5 +80,6 @@ class Views:
         if self.labels is not None:
             example["labels"] = self.labels[index]
         elif "mask" in stored:
-            example["labels"] = squashed(stored["mask"], self.side, window)
+            labels = squashed(stored["mask"], self.side, window)
+            example["labels"] = labels if self.relabel is None else self.relabel[labels]
         return example

@@ -26,7 +26,7 @@ def overlay(
     photo.paste(Image.fromarray(palette()[labels]), mask=Image.fromarray(opacity))
 
     shown = np.flatnonzero(np.bincount(labels.ravel())[1 : len(parts)]) + 1
-    legend = _legend({int(part): parts[part] for part in shown}, max(photo.width, LEAST_WIDTH))
+    legend = _legend({part: parts[part] for part in shown.tolist()}, max(photo.width, LEAST_WIDTH))
     sheet = Image.new("RGB", (legend.width, photo.height + legend.height), "white")
     sheet.paste(photo)
     sheet.paste(legend, (0, photo.height))

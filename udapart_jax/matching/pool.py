@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -72,7 +73,8 @@ def vehicle_windows(pictures: Prepared, margin: np.ndarray | float) -> Float[np.
     boxes = np.empty((len(pictures), 4), np.float32)
     for place, batch in in_order(Views.whole(pictures).at(128), 1):
         boxes[place] = _box(batch["labels"][0] % 255 > 0)
-    return np.asarray(jax.vmap(locate.with_margin)(boxes, np.broadcast_to(margin, boxes.shape)))
+    margins = jnp.broadcast_to(margin, boxes.shape)
+    return np.asarray(jax.vmap(locate.with_margin)(jnp.asarray(boxes), margins))
 
 
 _box = jax.jit(locate.box)

@@ -103,9 +103,8 @@ def match_photos(
     def build(folder: Path) -> None:
         features = encoded(encoder, crops, "encoding the subjects")["encoded"]
         candidates = encoded(encoder, renders, "encoding the pool")["encoded"]
-        np.savez(
-            folder / "matches", **_search(features, candidates, allowed, settings, encoder.dtype)
-        )  # type: ignore[arg-type]
+        found = _search(features, candidates, allowed, settings, encoder.dtype)
+        np.savez(folder / "matches", allow_pickle=False, **found)
 
     inputs = encoder.key, crops.views.key, renders.views.key, allowed, settings
     key = cache.digest(*inputs, cache.code_digest("matching", "data/views.py"))

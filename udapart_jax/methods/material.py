@@ -11,6 +11,7 @@ from udapart_jax import cache
 from udapart_jax.data.builders import Prepared, prepare
 from udapart_jax.data.collection import Collection
 from udapart_jax.data.formats import open_data
+from udapart_jax.data.label_map import LabelMap
 from udapart_jax.data.renders import render_numbers, style_of, write_pool, write_renders
 from udapart_jax.data.views import WHOLE, Views
 from udapart_jax.errors import InputError
@@ -32,6 +33,7 @@ class Material:
     unlabelled: Collection | None  # None for the synthetic stand-in
     source: Collection | None = None  # instead of renders
     with_viewpoints: bool = False
+    labelled: tuple[Collection, LabelMap] | None = None  # for the supervised methods alone
 
     @property
     def parts(self) -> tuple[str, ...]:

@@ -19,4 +19,5 @@ class Category:
     key: str = ""  # a digest of the files it was read from, if any
     elevations: tuple[float, float, float] = (-2, 7, 35)  # least, likeliest and most, in degrees
     pool_elevations: tuple[float, ...] = (5, 20)
+    roll: float = 2.0  # the usual tilt of the picture, in degrees
     airborne: float = 0.0  # the share of pictures with sky all round and no ground shadow

@@ -62,7 +62,7 @@ def random_shot(rng: np.random.Generator, tracer: Tracer, category: Category, st
     """The view is the generator's first draw, so `random_view` can tell it without a mesh."""
     azimuth, elevation = random_view(rng, category)
     room = np.exp(rng.uniform(np.log(0.25), np.log(1.8)))
-    camera = _camera(tracer, azimuth, elevation, room, roll=rng.normal(0, 2))
+    camera = _camera(tracer, azimuth, elevation, room, roll=rng.normal(0, category.roll))
     outline = camera.outline(tracer.mesh.vertices[::3])
     kind = rng.random()
     if kind < style.distant:
@@ -162,7 +162,7 @@ def _add_bystanders(
     corners = (outline - shot.window[:2]) / (shot.window[2:] - shot.window[:2]) * scene.size
     (left, top), (right, bottom) = corners
     for scale in np.sort(rng.uniform(0.15, 0.6, rng.integers(1, 4))):
-        other = others[rng.integers(len(others))]
+        other = others[rng.choice(len(others))]
         cutout = Image.fromarray(np.dstack([other.picture, np.uint8(255) * (other.mask > 0)]))
         cutout = cutout.crop(cutout.getbbox())
         tall = max(2, int(scale * (bottom - top)))

@@ -21,9 +21,7 @@ def backdrop(
     picture = Image.new("RGB", (width, height))
     if strips and rng.random() < 0.85:
         for top, bottom in ((0, horizon), (horizon, height)):
-            picture.paste(
-                _cut(rng, strips[rng.integers(len(strips))], bottom - top, width), (0, top)
-            )
+            picture.paste(_cut(rng, strips[rng.choice(len(strips))], bottom - top, width), (0, top))
         return picture
     picture.paste(_skyline(rng, horizon, width))
     ground = (70, 100, 50) if rng.random() < 0.2 else np.full(3, rng.uniform(60, 180))
@@ -85,7 +83,7 @@ def _skyline(rng: np.random.Generator, height: int, width: int) -> Image.Image:
         wide, tall = rng.uniform(0.05, 0.55, 2) ** 2 * width
         colour = tuple(np.clip(rng.normal(rng.uniform(30, 210), 18, 3), 0, 255).astype(int))
         if rng.random() < 0.7:
-            draw.rectangle((x, y, x + wide, y + 2 * tall), colour, "black", rng.integers(2))
+            draw.rectangle((x, y, x + wide, y + 2 * tall), colour, "black", int(rng.integers(2)))
         else:
             bush = _mottled(rng, 1 + int(tall), 1 + int(wide), (60, 90, 45), 25, detail=1)
             shape = Image.radial_gradient("L").resize(bush.size).point(lambda v: 255 * (v < 170))

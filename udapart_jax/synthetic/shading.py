@@ -71,7 +71,8 @@ def draw_finish(rng: np.random.Generator, surfaces: Sequence[Surface]) -> Finish
     table = np.array([drawn[surface.material] for surface in surfaces], np.float32)
     pitch = np.array([rng.uniform(8, 25) * (rng.random() < 0.45), rng.uniform(12, 32)], np.float32)
     grain = rng.random((32, 32), np.float32)
-    return Finish(table[:, :3].copy(), *table[:, 3:].T, grain, pitch)
+    gloss, clear, pattern = table[:, 3:].T
+    return Finish(table[:, :3].copy(), gloss, clear, pattern, grain, pitch)
 
 
 def shade(

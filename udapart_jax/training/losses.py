@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from udapart_jax.models.deeplab import resized
@@ -24,11 +25,22 @@ class Term(NamedTuple):
     weight: float = 1.0
 
 
-def cross_entropy(logits: Float[Array, "b gh gw k"], labels: UInt8[Array, "b h w"]) -> Total:
-    """Over the pixels that are not IGNORE, with the logits enlarged to the labels' size."""
+def cross_entropy(
+    logits: Float[Array, "b gh gw k"],
+    labels: UInt8[Array, "b h w"],
+    class_of: UInt8[np.ndarray, " k"] | None = None,
+) -> Total:
+    """Over the pixels that are not IGNORE, with the logits enlarged to the labels' size.
+
+    With `class_of`, a label stands for all the parts of its class.
+    """
     logits = resized(logits, *labels.shape[1:])
     counted = labels != IGNORE
-    # A one-hot product, because a gather's gradient is a slow scatter.
-    true = (logits * jax.nn.one_hot(labels, logits.shape[-1])).sum(axis=-1)
+    if class_of is None:
+        # A one-hot product, because a gather's gradient is a slow scatter.
+        true = (logits * jax.nn.one_hot(labels, logits.shape[-1])).sum(axis=-1)
+    else:
+        kin = jnp.asarray(class_of[:, None] == class_of)[jnp.where(counted, labels, 0)]
+        true = jax.nn.logsumexp(logits, axis=-1, where=kin)
     losses = jnp.where(counted, jax.nn.logsumexp(logits, axis=-1) - true, 0)
     return Total(losses.sum(), counted.sum(dtype=jnp.float32))

@@ -340,5 +340,6 @@ CATEGORY = Category(
     {"airliner": airliner, "turboprop": turboprop, "fighter": fighter, "light": light},
     elevations=(-35, 2, 35),
     pool_elevations=(-15, 5),
+    roll=12,
     airborne=0.15,
 )

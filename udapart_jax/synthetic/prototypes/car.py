@@ -11,6 +11,7 @@ from udapart_jax.synthetic.category import Category
 from udapart_jax.synthetic.fields import between, disc, either, within
 from udapart_jax.synthetic.mesh import Field, Mesh, Values, join
 from udapart_jax.synthetic.prototypes.car_shell import Shell
+from udapart_jax.synthetic.prototypes.variation import one_of
 from udapart_jax.synthetic.shapes import blob, road_wheel, solid, tube
 
 # In the order of Shell's fields, from `length` to `tail_curve`.
@@ -82,7 +83,7 @@ def _flank(body: Mesh, s: Shell, rng: Generator) -> Mesh:
     body = body.painted(door(first, pillar), doors[0], rim=SEAM)
     body = body.painted(door(pillar, last), doors[1], rim=SEAM)
     body = body.painted(
-        handles, None, _one_of(rng, m.CHROME, m.PLASTIC, m.PAINT), on=doors, rim=SEAM
+        handles, None, one_of(rng, m.CHROME, m.PLASTIC, m.PAINT), on=doors, rim=SEAM
     )
     if rng.random() < 0.75:
         body = body.painted(glazing, None, m.PLASTIC, on=doors)
@@ -158,7 +159,7 @@ def _nose(body: Mesh, s: Shell, rng: Generator) -> Mesh:
         return either(middle, corner) - 0.005
 
     front = ["bumper_front"]
-    trim = (u(0.008, 0.035), _one_of(rng, m.CHROME, m.CHROME, m.PLASTIC))
+    trim = (u(0.008, 0.035), one_of(rng, m.CHROME, m.CHROME, m.PLASTIC))
     body = body.painted(bumper, "bumper_front", on=["frame_left"], rim=(0.005, m.SEAM))
     body = body.painted(hood, "hood", on=["frame_left", *front], rim=SEAM)
     body = body.painted(grille, None, m.GRILLE, on=front, rim=trim)
@@ -190,7 +191,7 @@ def _tail(body: Mesh, s: Shell, rng: Generator) -> Mesh:
     lamp = _lamp(s, -s.length, inner, reach, drop, tall * shape)
     lid_half, foot = s.half_width - u(0.17, 0.27), s.bumper_top + u(-0.03, 0.04)
     corner_top = foot + (0 if s.bed else u(0.02, 0.16))
-    bumper_finish = _one_of(rng, m.CHROME, m.PLASTIC, m.METAL) if s.bed else m.PAINT
+    bumper_finish = one_of(rng, m.CHROME, m.PLASTIC, m.METAL) if s.bed else m.PAINT
 
     def bumper(x: Values, y: Values, z: Values) -> Values:
         top = np.interp(y, [lid_half - 0.08, lid_half + 0.05], [foot, corner_top])
@@ -223,14 +224,14 @@ def _tail(body: Mesh, s: Shell, rng: Generator) -> Mesh:
     body = body.painted(
         lambda x, y, z: within(np.abs(z - bar) - 0.025, y - bar_half, x + s.length - 0.2),
         None,
-        _one_of(rng, m.CHROME, m.PLASTIC),
+        one_of(rng, m.CHROME, m.PLASTIC),
         on=["trunk"],
     )
     low = s.floor + u(0.24, 0.3)
     body = body.painted(
         lambda x, y, z: within(np.abs(z - low) - 0.02, np.abs(y - lid_half + 0.05) - 0.09),
         None,
-        _one_of(rng, m.TAIL_LAMP, m.PLASTIC, bumper_finish),
+        one_of(rng, m.TAIL_LAMP, m.PLASTIC, bumper_finish),
         on=["bumper_back"],
     )
     return _plate(body, rng, plate, "license_plate_back", back)
@@ -281,7 +282,7 @@ def _wheels(s: Shell, rng: Generator) -> Mesh:
 def _mirror(s: Shell, rng: Generator) -> Mesh:
     size = np.array([0.06, 0.105, 0.07]) * rng.uniform(0.9, 1.15, 3) * s.height / 1.5
     at = np.array([s.cowl - rng.uniform(0.5, 0.62), s.half_width + 0.4 * size[1], s.belt + 0.11])
-    finish = _one_of(rng, m.PAINT, m.PAINT, m.PLASTIC, m.CHROME)
+    finish = one_of(rng, m.PAINT, m.PAINT, m.PLASTIC, m.CHROME)
     housing = blob((0, 0, 0), size, "mirror_left", finish, rng.uniform(0.2, 0.5))
     housing = housing.painted(
         lambda x, y, z: x + 0.7 * size[0], None, m.CHROME, rim=(0.008, m.PLASTIC)
@@ -294,10 +295,10 @@ def _fittings(s: Shell, rng: Generator) -> Mesh:
     """What shows through the glass and under the floor; a spoiler and roof rails on some."""
     middle = (s.front_axle + s.back_axle) / 2
     pieces = [blob((middle, 0, s.floor + 0.06), (1.7, 0.55, 0.13), "frame_left", m.SHADE, 0.7)]
-    for x in (s.cowl - 1.3, s.cowl - 2.1):
-        pieces.append(blob((x, 0.36, s.belt - 0.2), (0.1, 0.25, 0.35), "frame_left", m.CLOTH))
+    for row in (s.cowl - 1.3, s.cowl - 2.1):
+        pieces.append(blob((row, 0.36, s.belt - 0.2), (0.1, 0.25, 0.35), "frame_left", m.CLOTH))
         pieces.append(
-            blob((x - 0.05, 0.36, s.belt + 0.2), (0.06, 0.12, 0.09), "frame_left", m.CLOTH)
+            blob((row - 0.05, 0.36, s.belt + 0.2), (0.06, 0.12, 0.09), "frame_left", m.CLOTH)
         )
     if s.deck < 0.3:
         end = s.cabin_end + s.back_window_run
@@ -311,10 +312,6 @@ def _fittings(s: Shell, rng: Generator) -> Mesh:
             z = np.array([0, 1, 1, 1, 1, 1, 1, 0]) * 0.04 - s.roof(x, y, np.zeros(8))
             pieces.append(tube(np.stack([x, y, z], 1), 0.02, "roof", m.METAL))
     return join(pieces)
-
-
-def _one_of(rng: Generator, *choices: m.Material) -> m.Material:
-    return choices[rng.integers(len(choices))]
 
 
 CATEGORY = Category(

@@ -4,12 +4,13 @@ Each face is a signed distance. On the skin, the distances to the other faces sa
 lies from each edge, and that is how `car.py` outlines windows, lamps and panels.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from udapart_jax.synthetic.fields import between, disc, either, within
 from udapart_jax.synthetic.mesh import Values
+from udapart_jax.synthetic.prototypes import variation
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,7 @@ class Shell:
         loose = ("roof_arch", "nose_curve", "tail_curve", "edge_radius", "flare")
         spread = {"floor": 0.12, "windshield_run": 0.14, "back_window_run": 0.2, "deck": 0.12}
         spread |= {"tumblehome": 0.2, "cowl": 0.08, "nose": 0.05} | dict.fromkeys(loose, 0.4)
-        sizes = {
-            field.name: getattr(self, field.name)
-            * (1 + spread.get(field.name, 0.025) * rng.uniform(-1, 1))
-            for field in fields(self)
-            if field.type is float
-        }
-        return replace(self, **sizes)
+        return variation.varied(rng, self, 0.025, **spread)
 
     def front(self, x: Values, y: Values, z: Values) -> Values:
         lean = 0.1 * ((z - self.floor - 0.25) / (self.nose - self.floor - 0.2)) ** 2

@@ -27,7 +27,9 @@ CHOICES = {
 # Every other number may be anything from 0 up.
 RANGES = {
     **dict.fromkeys(("count", "limit", "batch", "photo_batch", "azimuths", "keep"), (1, math.inf)),
-    **dict.fromkeys(("checkpoint_every", "log_every", "label_stride", "rates"), (1, math.inf)),
+    **dict.fromkeys(
+        ("checkpoint_every", "log_every", "label_stride", "sub_cells", "rates"), (1, math.inf)
+    ),
     **dict.fromkeys(("width", "height", "size", "fine_width", "decoder_width"), (8, 8192)),
     **dict.fromkeys(("distant", "close_ups", "bystanders", "empty", "flip", "fuse"), (0, 1)),
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,8 +13,6 @@ from udapart_jax.errors import InputError
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     _set_up_streams()
-    # Orbax brings in cloud libraries, which would otherwise look for a metadata server.
-    os.environ.setdefault("NO_GCE_CHECK", "true")
     try:
         import_module(f"{__name__}.{arguments.command}").main(arguments)
     except (InputError, OSError) as error:

@@ -1,6 +1,6 @@
 """The network that some settings describe: a frozen `encode`, if any, and a trained remainder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -41,6 +41,10 @@ class Network:
     @property
     def size(self) -> int:
         return self.encoder.size
+
+    def at(self, size: int) -> "Network":
+        """The same weights fit a larger input."""
+        return replace(self, encoder=replace(self.encoder, size=size))
 
     def initial(self, seed: int) -> Tree:
         """What is trained: a fresh head and, unless it is frozen, the pretrained backbone."""

@@ -31,15 +31,15 @@ def predict(
     aspects: Float[Array, " b"],
     *,
     network: Network,
-    zoom: bool,
+    zoom: int,
     every: bool,
 ) -> Prediction:
-    """With `zoom`, a first look finds the subjects and a second looks at them closely.
+    """A first look finds the subjects; a second, `zoom` pixels a side, looks at them closely.
 
     Unless `every` is set, vehicles that are not subjects stay background.
     """
 
-    def look(windows: Float[Array, "b 4"]) -> Float[Array, "b g g parts"]:
+    def look(network: Network, windows: Float[Array, "b 4"]) -> Float[Array, "b g g parts"]:
         sides = windows[:, 2:] - windows[:, :2]
         seen = aspects * sides[:, 0] / sides[:, 1]
         pixels = jax.vmap(partial(_framed, network))(canvases, windows, seen)
@@ -47,16 +47,17 @@ def predict(
         return network.probabilities(weights["trained"], pixels, encoded, seen)
 
     windows = jnp.tile(WHOLE, (len(canvases), 1))
-    probabilities = look(windows)
+    probabilities = look(network, windows)
     subjects = jax.vmap(partial(_subjects, every=every))
     if zoom:
         windows = jax.vmap(lambda mask: locate.with_margin(locate.box(mask), 0.08))(
             subjects(probabilities)
         )
-        from_afar = jax.vmap(lambda x, window: cut(x, window, len(x)))(probabilities, windows)
+        close = look(network.at(zoom), windows)
+        from_afar = jax.vmap(partial(cut, side=close.shape[1]))(probabilities, windows)
         # The first look counts for as much as it saw of the subject.
         share = jnp.sqrt((windows[:, 2:] - windows[:, :2]).prod(axis=1))[:, None, None, None] / 2
-        probabilities = share * from_afar + (1 - share) * look(windows)
+        probabilities = share * from_afar + (1 - share) * close
     background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
     probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
     side = LABELS * network.size

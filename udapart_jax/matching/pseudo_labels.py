@@ -69,9 +69,11 @@ def snapped(
     around = jnp.stack(neighbours(picture))
     unlike = jnp.abs(around - picture[None]) / (1e-3 + around.std(axis=0, keepdims=True) / 2)
     say = jax.nn.softmax(-unlike.mean(axis=-1, keepdims=True), axis=0)
+    spread = beliefs
     for _ in range(rounds):
-        beliefs = (say * jnp.stack(neighbours(beliefs))).sum(axis=0)
-    return beliefs
+        spread = (say * jnp.stack(neighbours(spread))).sum(axis=0)
+    # The geometric mean with what was believed before keeps thin parts from being washed away.
+    return jax.nn.softmax(jnp.log(spread * beliefs + 1e-30) / 2)
 
 
 def label_and_confidence(

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
@@ -88,41 +89,49 @@ def pseudo_labels(
 def _evidence(
     material: Material, network: Network, source_model: Tree
 ) -> Iterator[tuple[slice, Evidence]]:
-    matched, draws = material.matched, _plain(material, network)
-    looks = [network_inputs(network, draw, "encoding the subjects") for draw in draws]
+    matched, size = material.matched, material.config.pseudo.second_look
+    looks = [(network, False)]
+    if size:
+        # Mirrored and larger, it makes other mistakes than the first, and sees small parts better.
+        looks.append((network.at(size), can_mirror(network.parts)))
+    inputs = [
+        network_inputs(
+            net,
+            Draw(matched.crops.at(net.size), net.framing.plain(mirror)),
+            "encoding the subjects",
+        )
+        for net, mirror in looks
+    ]
     fits = Columns({"best": matched.best, "warps": matched.warps, "scores": matched.scores})
     source_model, pool_labels = jax.device_put((source_model, matched.pool_labels))
-    for (place, fit), *seen in zip(in_order(fits, batch_size()), *looks, strict=True):
-        yield place, _weigh(source_model, [batch for _, batch in seen], pool_labels, fit, network)
-
-
-def _plain(material: Material, network: Network) -> list[Draw]:
-    """The subjects as they are and, if so set, mirrored."""
-    crops = material.matched.crops.at(network.size)
-    mirror = material.config.pseudo.mirror and can_mirror(network.parts)
-    return [Draw(crops, network.framing.plain(bool(n))) for n in range(1 + mirror)]
+    for (place, fit), *seen in zip(in_order(fits, batch_size()), *inputs, strict=True):
+        batches = [batch for _, batch in seen]
+        yield place, _weigh(source_model, batches, pool_labels, fit, tuple(looks))
 
 
 @partial(jax.jit, static_argnums=4)
 def _weigh(
     source_model: Tree,
-    looks: list[dict[str, Array]],
+    batches: list[dict[str, Array]],
     pool_labels: UInt8[Array, "candidates s s"],
     fit: dict[str, Array],
-    network: Network,
+    looks: tuple[tuple[Network, bool], ...],
 ) -> Evidence:
-    beliefs, *mirrored = (
-        network.probabilities(source_model, look["pixels"], look.get("encoded"), look["aspect"])
-        for look in looks
-    )
+    network, first = looks[0][0], batches[0]
     side, parts = -(-network.size // STRIDE), len(network.parts)
-    if mirrored:
-        beliefs = (beliefs + mirrored[0][:, :, ::-1, mirror_table(network.parts)[:parts]]) / 2
+    beliefs = jnp.zeros(())
+    for (net, mirrored), batch in zip(looks, batches, strict=True):
+        seen = net.probabilities(
+            source_model, batch["pixels"], batch.get("encoded"), batch["aspect"]
+        )
+        if mirrored:
+            seen = seen[:, :, ::-1, mirror_table(network.parts)[:parts]]
+        beliefs += resized(seen, side, side) / len(looks)
     votes = jax.vmap(partial(vote, side=side, parts=parts))(
         pool_labels[fit["best"]], fit["warps"], fit["scores"]
     )
-    pictures = network.unframed(resized(looks[0]["pixels"] / 255, side, side), looks[0]["aspect"])
-    return Evidence(resized(beliefs, side, side), votes, pictures)
+    pictures = network.unframed(resized(first["pixels"] / 255, side, side), first["aspect"])
+    return Evidence(beliefs, votes, pictures)
 
 
 @partial(jax.jit, static_argnums=(2, 3))
@@ -147,8 +156,7 @@ def _photo_domain(material: Material, network: Network, labels: np.ndarray) -> D
     )
     if not network.frozen:
         return fresh_domain(network, [crops, *wholes], augment, batch)
-    draws = [replace(draw, views=crops) for draw in _plain(material, network)]
-    draws += [Draw(views, network.framing) for views in wholes]
+    draws = [Draw(views, network.framing) for views in (crops, *wholes)]
     draws += [Draw(crops, augment, config.seed + n) for n in range(config.joint.draws)]
     return fixed_domain(network, draws, batch, "encoding the photos")
 

@@ -46,6 +46,12 @@ class Material:
         except ValueError as error:
             raise InputError(f"match.search: {error}") from None
         encoders = list(dict.fromkeys(Encoder.of(self.config, use) for use in uses))
+        if "model" in uses:
+            model, sizes = (
+                Encoder.of(self.config, "model"),
+                (self.config.model.zoom, self.config.pseudo.second_look),
+            )
+            encoders += [replace(model, size=size) for size in sizes if size]
         for encoder in encoders:
             encoder.check()
         return encoders

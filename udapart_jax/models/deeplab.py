@@ -78,6 +78,7 @@ class DeepLab(nn.Module):
     neck: int = 0  # channels that the deep features are first reduced to, with their place added
     width: int = 256
     rates: tuple[int, ...] = (6, 12, 18)
+    sub_cells: int = 1  # the pyramid's output has this many cells each way for each of its own
     fine_width: int = 48
     decoder_width: int = 256
     decoder_kernels: tuple[int, ...] = (3, 3)
@@ -107,7 +108,8 @@ class DeepLab(nn.Module):
         branches += [layer(self.width, 3, rate, name=f"rate_{rate}")(x) for rate in self.rates]
         mean = layer(self.width, name="mean")(x.mean(axis=(1, 2), keepdims=True))
         branches.append(jnp.broadcast_to(mean, branches[0].shape))
-        x = layer(self.decoder_width, name="merge")(jnp.concatenate(branches, axis=-1))
+        merge = layer(self.decoder_width * self.sub_cells**2, name="merge")
+        x = _subdivided(merge(jnp.concatenate(branches, axis=-1)), self.sub_cells)
         x = _dropped(x, keys, 1, self.dropout, x.shape[1:])
 
         if fine is None:
@@ -141,6 +143,13 @@ def _with_place(x: Float[Array, "b h w c"]) -> Float[Array, "b h w c+2"]:
     axes = (jnp.linspace(-2, 2, n, dtype=x.dtype) for n in x.shape[1:3])
     place = jnp.stack(jnp.meshgrid(*axes, indexing="ij"), axis=-1)
     return jnp.concatenate([x, jnp.broadcast_to(place, (*x.shape[:3], 2))], axis=-1)
+
+
+def _subdivided(x: Float[Array, "b h w c"], n: int) -> Float[Array, "b h*n w*n c/n/n"]:
+    """A token knows where in its patch an edge lies; interpolation would lose that."""
+    batch, rows, columns, _ = x.shape
+    cells = x.reshape(batch, rows, columns, n, n, -1).swapaxes(2, 3)
+    return cells.reshape(batch, rows * n, columns * n, -1)
 
 
 def _cells(pictures: Float[Array, "b h w 3"]) -> Float[Array, "b fh fw 48"]:

@@ -158,9 +158,9 @@ def test_match_searches_only_the_given_viewpoints(data, tmp_path):
 
 
 def test_no_good_match_gives_no_pseudo_label(data, tmp_path, capsys):
-    assert match(data, tmp_path / "out", "--set", "match.min_score=1") == []
+    assert match(data, tmp_path / "out", "--set", "match.min_resemblance=1") == []
     assert (np.asarray(Image.open(tmp_path / "out/masks/000001.png")) == IGNORE).all()
-    assert run(data / "images", tmp_path / "run", "--set", "match.min_score=1") == 2
+    assert run(data / "images", tmp_path / "run", "--set", "match.min_resemblance=1") == 2
     assert "no photo matches the car models" in capsys.readouterr().err
 
 

@@ -42,3 +42,10 @@ def test_a_window_is_pasted_where_it_was_cut():
     mask[12:20, 44:60], mask[20:28, 50:58] = 3, 7
     window = np.array([0.5, 0.25, 0.8, 0.75])
     assert np.array_equal(pasted(squashed(mask, 120, window), window, mask.shape), mask)
+
+
+def test_resemblance_looks_for_the_vehicles_cells_anywhere_in_the_photo():
+    a, b, c, d = np.eye(4, dtype=np.float32)
+    render, vehicle = np.array([[a, b, c]]), np.array([[True, True, False]])
+    assert locate.resemblance(np.array([[d, 3 * b, a]]), render, vehicle) == pytest.approx(1)
+    assert locate.resemblance(np.array([[a, c, c]]), render, vehicle) == pytest.approx(0.5)

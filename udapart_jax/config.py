@@ -33,7 +33,7 @@ RANGES = {
     **dict.fromkeys(("width", "height", "size", "fine_width", "decoder_width"), (8, 8192)),
     **dict.fromkeys(("distant", "close_ups", "bystanders", "empty", "flip", "fuse"), (0, 1)),
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),
-    **dict.fromkeys(("min_score", "threshold"), (-1, 1)),
+    **dict.fromkeys(("min_resemblance", "threshold"), (-1, 1)),
     "percentile": (0, 100),
     "scale": (0.01, 100),
     "seed": (0, 2**31 - 1),

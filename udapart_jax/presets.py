@@ -69,7 +69,7 @@ QUICK: dict[str, Any] = {
         **_DINO,
         "azimuths": 12,
         "centre": True,
-        "min_score": 0.0,
+        "min_resemblance": 0.6,
         "search": {
             "steps": 50,
             "rate": 0.02,
@@ -145,7 +145,7 @@ PAPER: dict[str, Any] = {
         "feature_dropout": 0.0,
         "dropout": 0.5,
     },
-    "match": {"backbone": "vgg16", "size": 224, "centre": False, "min_score": -1.0},
+    "match": {"backbone": "vgg16", "size": 224, "centre": False, "min_resemblance": -1.0},
     "match.search": {"bending": 0.0, "keep": 1, "prune": ()},
     "pseudo": {
         "percentile": 60.0,
@@ -184,7 +184,7 @@ SMOKE: dict[str, Any] = {
     "model": {**_TINY, "zoom": 70},
     "model.head": {"neck": 16, "width": 8, "rates": (2,), "fine_width": 8, "decoder_width": 8},
     "locate": {**_TINY, "threshold": -1.0},
-    "match": {**_TINY, "azimuths": 4, "min_score": -1.0},
+    "match": {**_TINY, "azimuths": 4, "min_resemblance": -1.0},
     "match.search": {"steps": 4, "keep": 2, "prune": ((2, 4),)},
     "pseudo.second_look": 70,
     "source": {"steps": 10, "batch": 4},

@@ -83,3 +83,15 @@ def box(mask: Bool[Array, "h w"]) -> Float[Array, " 4"]:
 def with_margin(window: Float[Array, " 4"], margin: Array | float = MARGIN) -> Float[Array, " 4"]:
     size = window[2:] - window[:2]
     return (window + margin * jnp.concatenate([-size, size])).clip(0, 1)
+
+
+@jax.jit
+def resemblance(
+    photo: Float[Array, "h w c"], render: Float[Array, "h w c"], vehicle: Bool[Array, "h w"]
+) -> Float[Array, ""]:
+    """How well the render's vehicle is found in the photo: each of its cells' best cosine, averaged.
+
+    A match's own score counts the scenery too, and tells a wrong kind of vehicle far less clearly.
+    """
+    cosines = jnp.einsum("ijc,klc->ijkl", unit(render), unit(photo))
+    return (cosines.max(axis=(2, 3)) * vehicle).sum() / jnp.maximum(vehicle.sum(), 1)

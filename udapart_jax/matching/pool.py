@@ -14,6 +14,7 @@ from udapart_jax.data.loader import in_order
 from udapart_jax.data.viewpoints import VIEWS
 from udapart_jax.data.views import Views
 from udapart_jax.matching import locate
+from udapart_jax.parts import IGNORE
 
 # A coarse view spans 90°. People disagree near its borders, so it gets a little more.
 COARSE_REACH = 60.0
@@ -72,7 +73,7 @@ def vehicle_windows(pictures: Prepared, margin: np.ndarray | float) -> Float[np.
     """Round the labelled vehicle of each picture."""
     boxes = np.empty((len(pictures), 4), np.float32)
     for place, batch in in_order(Views.whole(pictures).at(128), 1):
-        boxes[place] = _box(batch["labels"][0] % 255 > 0)
+        boxes[place] = _box(batch["labels"][0] % IGNORE > 0)
     margins = jnp.broadcast_to(margin, boxes.shape)
     return np.asarray(jax.vmap(locate.with_margin)(jnp.asarray(boxes), margins))
 

@@ -23,6 +23,7 @@ from udapart_jax.features import Draw, Encoder, encoded, fill
 from udapart_jax.matching import locate
 from udapart_jax.matching.pool import Pool
 from udapart_jax.matching.search import Search, match
+from udapart_jax.parts import IGNORE
 from udapart_jax.progress import log, progress
 from udapart_jax.synthetic.scenery import Picture
 
@@ -55,10 +56,7 @@ def locate_photos(photos: Prepared, pool: Pool, config: ConfigDict) -> Located:
     encoder = Encoder.of(config, "locate")
     renders = Draw(pool.views.at(encoder.size))
     known = encoded(encoder, renders, "encoding the pool")["encoded"]
-    cells = known.shape[1]
-    # A cell counts as vehicle if a third of it is, so that thin frames and wings do.
-    fine = renders.labels(encoder.size, 4 * cells, pool.views.pictures.parts or ()) > 0
-    probe = locate.fit_probe(known, fine.reshape(-1, cells, 4, cells, 4).mean(axis=(2, 4)) > 1 / 3)
+    probe = locate.fit_probe(known, _vehicle_cells(renders, known.shape[1]))
 
     whole = encoded(encoder, Draw(Views.whole(photos).at(encoder.size)), "locating")["encoded"]
     count = len(photos)
@@ -104,14 +102,17 @@ def match_photos(
         features = encoded(encoder, crops, "encoding the subjects")["encoded"]
         candidates = encoded(encoder, renders, "encoding the pool")["encoded"]
         found = _search(features, candidates, allowed, settings, encoder.dtype)
-        np.savez(folder / "matches", allow_pickle=False, **found)
+        vehicle, winners = _vehicle_cells(renders, candidates.shape[1]), found["best"][:, 0]
+        pairs = zip(features, winners, strict=True)
+        alike = [locate.resemblance(photo, candidates[n], vehicle[n]) for photo, n in pairs]
+        np.savez(folder / "matches", allow_pickle=False, resemblance=np.array(alike), **found)
 
     inputs = encoder.key, crops.views.key, renders.views.key, allowed, settings
     key = cache.digest(*inputs, cache.code_digest("matching", "data/views.py"))
     with np.load(cache.cached("matches", key, build) / "matches.npz") as stored:
         best, scores, warps = stored["best"], stored["best_scores"], stored["warps"]
+        good = np.flatnonzero(located.found & (stored["resemblance"] >= settings.min_resemblance))
 
-    good = np.flatnonzero(located.found & (scores[:, 0] >= settings.min_score))
     _name_unmatched([photos.items[i] for i in np.setdiff1d(np.arange(len(photos)), good)])
     return Matched(
         Views(photos, good, located.windows[good]),
@@ -119,8 +120,18 @@ def match_photos(
         best[good],
         scores[good],
         warps[good],
-        renders.labels(encoder.size, encoder.size, pool.views.pictures.parts or ()),
+        _labels(renders, encoder.size),
     )
+
+
+def _labels(renders: Draw, side: int) -> UInt8[np.ndarray, "n side side"]:
+    return renders.labels(renders.views.side, side, renders.views.pictures.parts or ())
+
+
+def _vehicle_cells(renders: Draw, side: int) -> Bool[np.ndarray, "n side side"]:
+    """A cell counts if a third of it is vehicle, so that thin frames and wings do."""
+    fine = _labels(renders, 4 * side) % IGNORE > 0
+    return fine.reshape(-1, side, 4, side, 4).mean(axis=(2, 4)) > 1 / 3
 
 
 @partial(jax.jit, static_argnums=3)

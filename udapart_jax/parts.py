@@ -4,9 +4,10 @@ A part list starts with `background`; a name's position is its value in a mask. 
 are the vehicle's own.
 """
 
-import colorsys
 import re
 from collections.abc import Sequence
+from functools import cache
+from itertools import product
 
 import numpy as np
 from jaxtyping import UInt8
@@ -77,10 +78,15 @@ def mirror_table(parts: Sequence[str]) -> UInt8[np.ndarray, " 256"]:
     return table
 
 
+@cache
 def palette() -> UInt8[np.ndarray, "256 3"]:
-    """A colour for each mask value; neighbours in the list lie far apart in hue."""
-    shades = ((0.9, 1.0), (0.5, 0.95), (0.95, 0.65))
-    colours = [colorsys.hsv_to_rgb(i * 0.618034 % 1, *shades[i % 3]) for i in range(256)]
-    table = (255 * np.array(colours)).astype(np.uint8)
-    table[0], table[IGNORE] = 0, (255, 255, 224)
+    """A colour for each mask value, each as unlike those before it as can be."""
+    choices = np.array(list(product(np.linspace(0, 255, 8), repeat=3)))
+    choices = choices[(np.ptp(choices, axis=1) > 60) & (choices.max(axis=1) > 130)]
+    table, nearest = np.zeros((256, 3), np.uint8), np.full(len(choices), np.inf)
+    for value in range(1, IGNORE):
+        nearest = np.minimum(nearest, (choices - table[value - 1]) ** 2 @ (3, 4, 2))
+        table[value] = choices[nearest.argmax()]
+    table[IGNORE] = 255, 255, 224
+    table.flags.writeable = False
     return table

@@ -31,14 +31,12 @@ def run(
     def fit(variables: Tree, phase: Phase) -> Tree:
         return train(network.model, variables, phase, config, checkpoints, folder.metrics_file)
 
-    if method.renders:
-        log.info("%d renders to train on", len(material.renders))
-    if until == "render":
-        return
-    if method.matches and not len(material.matched.crops):
+    if method.matches and until != "render" and not len(material.matched.crops):
         name = material.category.name
         raise InputError(f"no photo matches the {name} models: check --photos and --category")
-    if until == "match":
+    if method.renders:
+        log.info("%d renders to train on", len(material.renders))
+    if until in ("render", "match"):
         return
     trained, steps = init or network.initial(config.seed), 0
     if method.renders:

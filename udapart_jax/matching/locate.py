@@ -89,7 +89,7 @@ def with_margin(window: Float[Array, " 4"], margin: Array | float = MARGIN) -> F
 def resemblance(
     photo: Float[Array, "h w c"], render: Float[Array, "h w c"], vehicle: Bool[Array, "h w"]
 ) -> Float[Array, ""]:
-    """How well the render's vehicle is found in the photo: each of its cells' best cosine, averaged.
+    """How well the render's vehicle is found in the photo: its cells' best cosines, averaged.
 
     A match's own score counts the scenery too, and tells a wrong kind of vehicle far less clearly.
     """

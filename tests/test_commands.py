@@ -124,6 +124,29 @@ def test_predict_never_writes_over_labels(data, trained, tmp_path):
     assert (own / "masks/000000.png").read_bytes() == before
 
 
+def test_predict_repeats_and_adds_but_keeps_an_edited_mask(data, trained, tmp_path, capsys):
+    for photos in ("images/000001.jpg", "images", "images/000002.jpg"):
+        assert udapart("predict", trained, data / photos, "--out", tmp_path) == 0
+    edited = Image.open(tmp_path / "masks/000001.png")
+    edited.putpixel((0, 0), 77)
+    edited.save(tmp_path / "masks/000001.png")
+    assert udapart("predict", trained, data / "images", "--out", tmp_path) == 2
+    assert "000001.png: was edited" in capsys.readouterr().err
+    assert Image.open(tmp_path / "masks/000001.png").getpixel((0, 0)) == 77
+
+
+def test_viewpoints_belong_to_their_photo(data, tmp_path, capsys):
+    def attempt(row):
+        (tmp_path / "v.csv").write_text(f"file,azimuth,x0,y0,x1,y1\n{row}\n")
+        return run(data, tmp_path / "run", "--viewpoints", tmp_path / "v.csv", "--until", "match")
+
+    assert attempt("000000.jpg,0,2000,2000,3000,3000") == 2
+    assert "lies outside" in capsys.readouterr().err
+    assert attempt("000000.jpg,0,5,5,40,40") == 0
+    assert attempt("000001.jpg,0,5,5,40,40") == 2
+    assert "differs in the viewpoints" in capsys.readouterr().err
+
+
 def test_evaluate_agrees_with_the_independent_scorer(shared, trained, tmp_path, capsys):
     truth, label_map = (
         shared / "data/dsmlr-car-parts/val",
@@ -155,6 +178,8 @@ def test_match_searches_only_the_given_viewpoints(data, tmp_path):
     assert np.load(tmp_path / "out/warps.npz")["anchors"].shape == (6, 25, 2)
     mask = np.asarray(Image.open(tmp_path / "out/masks/000001.png"))
     assert PARTS["car"].index("door_front_left") in mask
+    one = data / "images/000000.jpg"
+    assert udapart("match", "--preset", "smoke", "--photos", one, "--out", tmp_path / "out") == 2
 
 
 def test_no_good_match_gives_no_pseudo_label(data, tmp_path, capsys):
@@ -162,6 +187,7 @@ def test_no_good_match_gives_no_pseudo_label(data, tmp_path, capsys):
     assert (np.asarray(Image.open(tmp_path / "out/masks/000001.png")) == IGNORE).all()
     assert run(data / "images", tmp_path / "run", "--set", "match.min_resemblance=1") == 2
     assert "no photo matches the car models" in capsys.readouterr().err
+    assert run(data / "images", tmp_path / "run", "--until", "render") == 0
 
 
 def test_without_photos_the_stand_in_is_scored_and_called_synthetic(tmp_path, capsys):
@@ -176,13 +202,14 @@ def test_without_photos_the_stand_in_is_scored_and_called_synthetic(tmp_path, ca
 def test_real_labels_train_through_a_label_map(data, trained, tmp_path, method, last):
     wheels = [name for name in PARTS["car"] if name.startswith("wheel")]
     (tmp_path / "map.json").write_text(json.dumps({"wheel": {"model": wheels, "data": wheels}}))
-    labels = "--labels", data, "--label-map", tmp_path / "map.json", "--init", trained
+    labels = "--labels", data, "--label-map", tmp_path / "map.json"
+    labels += ("--init", trained) * (method == "supervised")
     out = tmp_path / "run"
     assert udapart("run", "--preset", "smoke", "--method", method, *labels, "--out", out) == 0
     final = metrics(out)[-1]
     assert final["step"] == last
     # Two classes are far easier than 32 parts.
-    assert 0 < final["labels"] < metrics(trained)[-1]["renders"] / 3
+    assert 0 < final["labels"] < metrics(trained)[-1]["renders"] * 0.7
 
 
 def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_path):

@@ -215,7 +215,7 @@ def test_uda_part_renders(tmp_path):
         assert (item.viewpoint, item.prototype) == (Viewpoint(270, -5), "m1")
         assert data.parts[item.mask()[40, 30]] == "body"
     assert len(open_photos(str(tmp_path), "aeroplane")) == 1
-    with pytest.raises(InputError, match="with no car; see --category"):
+    with pytest.raises(InputError, match="with no car; is it for another category"):
         open_data(str(tmp_path))
 
 

@@ -63,3 +63,16 @@ def test_a_map_that_names_one_side_only_is_not_mirrored():
     parts = "background", "door_left", "door_right"
     mirrored = [mirrors_into_classes(np.array(c), parts) for c in ([0, 1, 2], [0, 1, 1], [0, 1, 0])]
     assert mirrored == [True, True, False]
+
+
+def test_emphasis_leaves_the_true_probabilities_as_the_best_answer():
+    labels, emphasis = np.array([[[0, 0, 0, 1]]], np.uint8), np.array([1, 6], np.float32)
+
+    def slope(probabilities):
+        def loss(logits):
+            return cross_entropy(logits * np.ones((1, 1, 4, 1)), labels, emphasis=emphasis).sum
+
+        return jax.grad(loss)(np.log(probabilities))[1]
+
+    assert slope([0.75, 0.25]) == pytest.approx(0, abs=1e-5)
+    assert slope([0.999, 0.001]) == pytest.approx(-6, abs=0.1)

@@ -16,10 +16,10 @@ def test_regions_equal_scipys(seed):
 
 def test_the_subject_is_the_most_prominent_and_its_near_equals():
     mask = np.zeros((20, 20), bool)
-    mask[8:14, 2:9], mask[8:14, 11:17], mask[1:3, 1:4] = True, True, True
+    mask[8:14, 2:9], mask[8:14, 12:18], mask[1:3, 1:4] = True, True, True
     found = locate.subjects(mask)
     np.testing.assert_allclose(locate.box(found.main), [0.1, 0.4, 0.45, 0.7], atol=1e-6)
-    np.testing.assert_allclose(locate.box(found.all), [0.1, 0.4, 0.85, 0.7], atol=1e-6)
+    np.testing.assert_allclose(locate.box(found.all), [0.1, 0.4, 0.9, 0.7], atol=1e-6)
     assert np.array_equal(locate.subjects(mask, every=True).all, mask)
 
 
@@ -49,3 +49,11 @@ def test_resemblance_looks_for_the_vehicles_cells_anywhere_in_the_photo():
     render, vehicle = np.array([[a, b, c]]), np.array([[True, True, False]])
     assert locate.resemblance(np.array([[d, 3 * b, a]]), render, vehicle) == pytest.approx(1)
     assert locate.resemblance(np.array([[a, c, c]]), render, vehicle) == pytest.approx(0.5)
+
+
+def test_a_piece_cut_off_by_a_post_belongs_to_the_subject_and_a_vehicle_behind_does_not():
+    subject, behind = np.zeros((2, 30, 30), bool)
+    subject[10:22, 9:23], subject[12:21, 3:7], behind[8:14, 24:29] = True, True, True
+    found = locate.subjects(subject | behind)
+    assert np.array_equal(found.main, subject)
+    assert np.array_equal(found.all, subject)

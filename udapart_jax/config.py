@@ -53,7 +53,7 @@ def resolve(
     if file:
         try:
             defined["configure"](config)
-        except (AttributeError, KeyError, TypeError) as error:
+        except Exception as error:  # The user's own code may raise anything.
             raise InputError(f"{file}: {' '.join(str(error).split())}") from None
     for assignment in sets:
         _assign(config, assignment)
@@ -79,7 +79,7 @@ def flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 def _run_file(file: Path) -> dict[str, Any]:
     try:
         defined = runpy.run_path(str(file))
-    except (OSError, ImportError, SyntaxError, NameError) as error:
+    except Exception as error:
         raise InputError(f"{file}: not a usable config file ({error})") from None
     if "configure" not in defined:
         raise InputError(f"{file}: a config file must define configure(config)")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from udapart_jax import cache
 from udapart_jax.config import restored
@@ -17,29 +18,36 @@ from udapart_jax.training.loop import Phase, train
 
 
 def run(
-    material: Material, folder: RunFolder, resuming: bool, until: str, init: Tree | None = None
+    material: Material,
+    folder: RunFolder,
+    record: dict[str, Any],
+    until: str = "adapt",
+    init: Tree | None = None,
 ) -> None:
-    """`until` is one of render, match, source and adapt. The last two leave weights."""
+    """`until` is render, match, source or adapt. Only a finished method leaves weights."""
     config, method = material.config, METHODS[material.config.method]
-    network = Network.of(config, material.parts)
-    checkpoints = Checkpoints(folder.path / "checkpoints")
-    if resuming:
-        log.info("resuming at step %d", checkpoints.step)
-    if folder.weights_file.exists():
-        return
+    network, checkpoints = Network.of(config, material.parts), Checkpoints(folder.checkpoints)
+    # Another run's weights are a better start for fine-tuning than more renders would be.
+    on_renders = method.renders and not (method.labels and init)
 
     def fit(variables: Tree, phase: Phase) -> Tree:
         return train(network.model, variables, phase, config, checkpoints, folder.metrics_file)
 
+    if started := folder.holds(record):
+        log.info("resuming at step %d", checkpoints.step)
+    if folder.weights_file.exists():
+        return
     if method.matches and until != "render" and not len(material.matched.crops):
         name = material.category.name
         raise InputError(f"no photo matches the {name} models: check --photos and --category")
-    if method.renders:
+    if not started:
+        folder.start(record)
+    if on_renders:
         log.info("%d renders to train on", len(material.renders))
     if until in ("render", "match"):
         return
     trained, steps = init or network.initial(config.seed), 0
-    if method.renders:
+    if on_renders:
         trained = _source_model(material, network, folder, fit, trained)
         steps = source_only.steps(material)
     if method.adapt:

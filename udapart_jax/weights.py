@@ -84,7 +84,7 @@ def fetch(backbone: str, source: str = "") -> Path | None:
     if place.exists():
         path = _file_in(place) if place.is_dir() else place
     elif re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and place.suffix != ".safetensors":
-        path = _from_hub(source)
+        path = _from_hub(source, backbone)
     else:
         raise InputError(
             f"no weights at {source}: give a safetensors file, its folder, "
@@ -117,7 +117,7 @@ def _file_in(folder: Path) -> Path:
     return files[0]
 
 
-def _from_hub(name: str) -> Path:
+def _from_hub(name: str, backbone: str) -> Path:
     import huggingface_hub as hub  # Slow to import, and local weights do without it.
 
     hub_log = logging.getLogger("huggingface_hub")
@@ -140,7 +140,7 @@ def _from_hub(name: str) -> Path:
             remedy = "check the network, HF_ENDPOINT and HF_HUB_OFFLINE"
         raise InputError(
             f"cannot download the weights {name} ({cause}): {remedy}, "
-            f"or give a local folder that holds their {FILE_NAME}"
+            f"or give a local folder that holds their {FILE_NAME} with --set weights.{backbone}=DIR"
         ) from None
     finally:
         hub_log.setLevel(level)

@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> None:
         with_viewpoints=bool(arguments.viewpoints),
     )
     material.check("locate", "match")
-    options.claim_output(out, "match", material.parts)
+    options.claim_output(out, "match", None, material.photos.items, adds=False)
     write_matches(out, material.matched, material.pool, material.parts)
     print(
         f"{len(material.matched.crops)} of {len(material.photos)} photos matched: "

@@ -2,15 +2,17 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
 from udapart_jax import cache
 from udapart_jax.config import resolve
-from udapart_jax.data.collection import Collection
+from udapart_jax.data.collection import Collection, Item
 from udapart_jax.data.files import read_json
 from udapart_jax.data.formats import open_data, open_photos
+from udapart_jax.data.labelled_folder import is_as_written, mask_names
 from udapart_jax.data.viewpoints import with_viewpoints
 from udapart_jax.errors import InputError
 from udapart_jax.synthetic.category import Category
@@ -46,19 +48,34 @@ def source(arguments: Namespace) -> Collection | None:
     return open_data(arguments.source, arguments.category or "car")
 
 
-def claim_output(folder: Path, command: str, *content: object) -> None:
-    """Write only where the same kind of output lies, or none: never over a user's own labels."""
-    marker, mark = folder / MARKER, {"command": command, "key": cache.digest(*content)}
-    if marker.exists():
-        if (found := read_json(marker)) != mark:
+def claim_output(
+    folder: Path, command: str, content: object, photos: Sequence[Item] = (), adds: bool = True
+) -> None:
+    """Make sure that writing masks for `photos` loses none of a user's, and mixes no results.
+
+    A command that `adds` may leave masks beside those it wrote before from the same `content`.
+    """
+    if folder.is_file():
+        raise InputError(f"{folder}: is a file, and --out needs a folder")
+    marker, mark = folder / MARKER, {"command": command, "key": cache.digest(content)}
+    earlier = read_json(marker) if marker.exists() else {}
+    if earlier.get("command") != command:
+        ours = ["masks", "overlays", "parts.json", "matches.csv", "warps.npz"]
+        ours += ["images", "viewpoints.csv", "train", "test"] if command == "render" else []
+        if taken := [name for name in ours if (folder / name).exists()]:
+            raise InputError(f"{folder}: its {taken[0]} would be overwritten; choose another --out")
+    coming = {folder / "masks" / name for name in mask_names([item.name for item in photos])}
+    if not (adds and earlier == mark):
+        masks = (
+            path
+            for place in ("", "train", "test")
+            for path in (folder / place).glob("masks/**/*.png")
+        )
+        if earlier and any(path not in coming for path in masks):
             raise InputError(
-                f"{folder}: holds the output of `udapart {found.get('command')}` for other "
-                "inputs or settings; choose another --out"
+                f"{folder}: holds masks from other inputs, settings or counts; choose another --out"
             )
-        return
-    ours = ["masks", "overlays", "parts.json", "matches.csv", "warps.npz"]
-    ours += ["images", "viewpoints.csv", "train", "test"] if command == "render" else []
-    if taken := [name for name in ours if (folder / name).exists()]:
-        raise InputError(f"{folder}: its {taken[0]} would be overwritten; choose another --out")
+    if edited := [path for path in coming if path.exists() and not is_as_written(path)]:
+        raise InputError(f"{min(edited)}: was edited; move it, or choose another --out")
     with cache.replacing(marker) as scratch:
         scratch.write_text(json.dumps(mark))

@@ -10,7 +10,7 @@ def main(arguments: Namespace) -> None:
     config = options.settings(arguments, seed=arguments.seed, **in_all)
     category, out = options.category(arguments), arguments.out
     content = category.name, category.key, config.seed, config.subjects, config.render
-    options.claim_output(out, "render", *content)
+    options.claim_output(out, "render", content)
     splits = render_numbers(config.render, category)
     for split, numbers in splits.items():
         folder = out / split if len(splits) > 1 else out

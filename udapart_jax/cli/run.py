@@ -1,5 +1,4 @@
 import json
-import shutil
 from argparse import Namespace
 from dataclasses import astuple, replace
 from typing import Any
@@ -37,20 +36,19 @@ def main(arguments: Namespace) -> None:
     uses = material.check(*_backbone_uses(material))
     init = pipeline.initial_from(RunFolder(arguments.init), material) if arguments.init else None
 
-    resuming = folder.claim(_record(arguments, material, uses, init))
-    if arguments.config and not resuming:
-        shutil.copyfile(arguments.config, folder.path / "config.py")
+    record = _record(arguments, material, uses, init)
+    folder.holds(record)
     if material.unlabelled is None:
         log.info("no --photos: adapting to %s", STAND_IN)
     try:
         with FileLock(folder.path / ".lock", timeout=0):
-            pipeline.run(material, folder, resuming, arguments.until, init)
+            pipeline.run(material, folder, record, arguments.until, init)
     except Timeout:
         raise InputError(f"{folder.path}: another `udapart run` is at work there") from None
     if folder.weights_file.exists():
         _show(arguments, material, folder, scoring)
     else:
-        print(f"Stopped after the stage `{arguments.until}`. Without --until, the run continues.")
+        print(f"Stopped as --until {arguments.until} asks. Without it, the run continues.")
 
 
 def _material(arguments: Namespace) -> Material:
@@ -63,6 +61,8 @@ def _material(arguments: Namespace) -> Material:
     photos = None if arguments.photos is None else _sampled(options.photos(arguments), config)
     if photos is None and arguments.viewpoints:
         raise InputError("--viewpoints describes photos: give --photos too")
+    if arguments.label_map and not (arguments.labels or arguments.eval):
+        raise InputError("--label-map describes labels: give --eval or --labels too")
     if arguments.source and photos is None and arguments.labels is None:
         raise InputError("--source needs --photos: the stand-in is rendered from 3D models")
     category, source = options.category(arguments), options.source(arguments)
@@ -87,7 +87,10 @@ def _sampled(photos: Collection, config: ConfigDict) -> Collection:
 
 def _labelled(spec: str, arguments: Namespace, material: Material) -> tuple[Collection, LabelMap]:
     data = open_data(spec, material.category.name)
-    return data, load_label_map(arguments.label_map, material.parts, data.parts)
+    try:
+        return data, load_label_map(arguments.label_map, material.parts, data.parts)
+    except InputError as error:
+        raise InputError(f"for {spec}: {error}") from None
 
 
 def _backbone_uses(material: Material) -> list[str]:
@@ -102,6 +105,9 @@ def _record(
     photos, source, category = material.unlabelled, material.source, material.category
     digests = photo_digests(photos) if photos else []
     data, label_map = material.labelled or (None, None)
+    seen = {*digests, *(RunFolder(arguments.init).record()["photos_seen"] if init else ())}
+    for labelled in filter(None, (data, material.source_in_use)):
+        seen.update(photo_digests(labelled))
     items = photos.items if photos else ()
     return {
         "category": category.name,
@@ -110,7 +116,7 @@ def _record(
         "inputs": {
             "the photos": cache.digest(digests, [(item.name, item.crop) for item in items]),
             "the viewpoints": cache.digest(
-                [repr((i.viewpoint, i.box)) for i in items if i.viewpoint or i.box]
+                [repr((i.name, i.viewpoint, i.box)) for i in items if i.viewpoint or i.box]
             ),
             "the category or models": cache.digest(category.name, category.key),
             "the source": source.fingerprint(labels=True) if source else None,
@@ -120,7 +126,8 @@ def _record(
             "the initial weights": cache.digest(init),
             "the config file": arguments.config and cache.file_digest([arguments.config]),
         },
-        "photos_seen": sorted({*digests, *(photo_digests(data) if data else ())}),
+        "photos_seen": sorted(seen),
+        "config_file": arguments.config and arguments.config.read_text("utf-8", "replace"),
     }
 
 
@@ -130,20 +137,20 @@ def _show(
     folder: RunFolder,
     scoring: tuple[Collection, LabelMap] | None,
 ) -> None:
-    segmenter, scores, scored_on = Segmenter.load(folder.path), None, arguments.eval
+    segmenter, scored_on = Segmenter.load(folder.path), arguments.eval
     photos = material.unlabelled or material.stand_in("test")
     if material.unlabelled is None and scoring is None:
         scoring, scored_on = (photos, load_label_map(None, material.parts, photos.parts)), STAND_IN
     if scoring:
         point_out_overlap(folder, scoring[0])
         scores = evaluate(segmenter, *scoring)
-        (folder.path / "scores.json").write_text(json.dumps(scores | {"data": scored_on}, indent=1))
+        folder.scores_file.write_text(json.dumps(scores | {"data": scored_on}, indent=1))
         print(table(scores))
     if material.unlabelled is None:
         print(f"This run adapted to {STAND_IN}, which says little about real ones.")
         print("To adapt to your own photos, add --photos DIR.")
     examples = folder.path / "examples"
     overlays = write_predictions(examples, segmenter, photos.sample(PICTURES, 0).items)
-    report = write_report(folder, overlays, scores, scored_on)
+    report = write_report(folder, overlays)
     print(f"To segment more photos: udapart predict {folder.path} PHOTOS --out DIR")
     print(f"Pictures of the result are in {examples / 'overlays'}, and on one page in {report}")

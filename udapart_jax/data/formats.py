@@ -70,7 +70,9 @@ def _open(place: Path, split: str | None, category: str, labels: bool) -> Collec
         if reader.recognise(place):
             collection = reader.read(place, split, category)
             if not collection.items:
-                raise InputError(f"{place}: {collection.format} with no {category}; see --category")
+                raise InputError(
+                    f"{place}: {collection.format} with no {category}; is it for another category?"
+                )
             return collection
     if split:
         return _open_split(place, split, category, labels)

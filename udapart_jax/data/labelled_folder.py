@@ -10,6 +10,7 @@ from typing import NoReturn
 import numpy as np
 from jaxtyping import Integer
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from udapart_jax import cache
 from udapart_jax.data.collection import Collection, Item, listing, part_name
@@ -21,6 +22,7 @@ from udapart_jax.errors import InputError
 from udapart_jax.parts import BACKGROUND, palette
 
 _PALETTE = palette().tobytes()
+_SEAL = "udapart"
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,16 @@ def mask_names(names: Sequence[str]) -> list[str]:
 def write_mask(path: Path, mask: Integer[np.ndarray, "h w"]) -> None:
     image = Image.fromarray(np.asarray(mask, np.uint8))
     image.putpalette(_PALETTE)
+    seal = PngInfo()
+    seal.add_text(_SEAL, cache.digest(image))
     with cache.replacing(path) as scratch:
-        image.save(scratch, "PNG", compress_level=3)
+        image.save(scratch, "PNG", compress_level=3, pnginfo=seal)
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether a mask came from `write_mask`, and nobody has painted on it since."""
+    with Image.open(path) as image:
+        return image.info.get(_SEAL) == cache.digest(image)
 
 
 def write_parts(folder: Path, parts: Sequence[str]) -> None:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 from udapart_jax.config import flattened
@@ -17,15 +16,14 @@ td { padding: 0 1.5em 0 0 }
 """
 
 
-def write_report(
-    run: RunFolder, overlays: Sequence[Path], scores: dict[str, Any] | None, scored_on: str
-) -> Path:
+def write_report(run: RunFolder, overlays: Sequence[Path]) -> Path:
     record = run.record()
     title = escape(f"{record['category']} parts, by {record['config']['method']}")
     page = [f"<!doctype html><meta charset=utf-8><title>{title}</title><style>{STYLE}</style>"]
     page.append(f"<h1>{title}</h1>")
-    if scores:
-        page.append(f"<h2>{scores['miou']:.1f} mIoU on {escape(scored_on)}</h2>")
+    if run.scores_file.exists():
+        scores = json.loads(run.scores_file.read_text())
+        page.append(f"<h2>{scores['miou']:.1f} mIoU on {escape(scores['data'])}</h2>")
         page.append(_table((name, f"{iou:.1f}") for name, iou in scores["iou"].items()))
     page.append("<h2>Predictions</h2>")
     for path in overlays:

@@ -37,6 +37,14 @@ class RunFolder:
     def metrics_file(self) -> Path:
         return self.path / "metrics.jsonl"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def scores_file(self) -> Path:
+        return self.path / "scores.json"
+
     def record(self) -> dict[str, Any]:
         if not self.record_file.is_file():
             raise InputError(f"{self.path}: not a run folder (it has no {self.record_file.name})")
@@ -48,21 +56,22 @@ class RunFolder:
             )
         return record
 
-    def claim(self, record: dict[str, Any]) -> bool:
-        """Start this run here, or find it already started (True). Another's is left untouched."""
-        record = json.loads(json.dumps({"format": FORMAT, **record}))
+    def holds(self, record: dict[str, Any]) -> bool:
+        """Whether this run has been started here. Anything else in the folder is an error."""
         if self.record_file.exists():
-            if changes := _differences(self.record(), record):
+            if changes := _differences(self.record(), json.loads(json.dumps(record))):
                 raise InputError(
                     f"{self.path} holds a run that differs in {listing(changes)}; "
                     "choose another --out"
                 )
             return True
-        if self.path.exists() and any(not p.name.startswith(".") for p in self.path.iterdir()):
-            raise InputError(f"{self.path}: holds other files; choose a new or empty --out")
-        with cache.replacing(self.record_file) as scratch:
-            scratch.write_text(json.dumps(record, indent=1))
+        if self.path.is_file() or any(self.path.glob("[!.]*")):
+            raise InputError(f"{self.path}: is in use; choose a new or empty folder as --out")
         return False
+
+    def start(self, record: dict[str, Any]) -> None:
+        with cache.replacing(self.record_file) as scratch:
+            scratch.write_text(json.dumps({"format": FORMAT, **record}, indent=1))
 
     def weights(self) -> dict[str, Any]:
         if not self.weights_file.exists():

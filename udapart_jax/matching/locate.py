@@ -13,6 +13,7 @@ from udapart_jax.matching.similarity import unit
 
 MARGIN = 0.1  # the room round a subject on each side, as a share of its size
 NEARLY = 0.6  # of the greatest prominence
+WIDEST_CUT = 0.25  # through a vehicle, as a share of its larger piece's width
 RIDGE = 3e-3
 
 
@@ -53,7 +54,28 @@ def subjects(vehicle: Bool[Array, "h w"], every: bool = False) -> Subjects:
     weight = vehicle * (1 - 0.3 * (y[:, None] ** 2 + x[None] ** 2))
     prominence = jnp.zeros(vehicle.size + 1).at[region].add(weight)
     nearly = every | (prominence[region] >= NEARLY * prominence.max())
-    return Subjects(vehicle & (region == prominence.argmax()), vehicle & nearly)
+    main = vehicle & _with_cut_off_pieces(region == prominence.argmax(), region)
+    return Subjects(main, main | (vehicle & nearly))
+
+
+def _with_cut_off_pieces(main: Bool[Array, "h w"], region: Int[Array, "h w"]) -> Array:
+    """A post or a rider's leg can cut a vehicle in two.
+
+    The other piece lies close beside it and level with it; vehicles further away stand higher.
+    """
+    rows, columns = main.shape
+    x0, top, x1, bottom = box(main)
+    y, x = jnp.mgrid[:rows, :columns] + 0.5
+    y, x = y / rows, x / columns
+    gap = WIDEST_CUT * (x1 - x0)
+    beside = (x > x0 - gap) & (x < x1 + gap) & (y > top) & (y < bottom)
+
+    def greatest(values: Array) -> Array:
+        return jnp.full(main.size + 1, -1.0).at[region].max(values)[region]
+
+    tall = greatest(y) + greatest(-y) > 0.4 * (bottom - top)
+    level = greatest(y) > top + 0.6 * (bottom - top)
+    return main | ((greatest(beside * 1.0) > 0) & tall & level)
 
 
 def regions(mask: Bool[Array, "h w"]) -> Int[Array, "h w"]:

@@ -19,6 +19,7 @@ from udapart_jax.data.builders import Prepared
 from udapart_jax.data.collection import Item, Viewpoint, listing
 from udapart_jax.data.loader import Columns, in_order
 from udapart_jax.data.views import Views
+from udapart_jax.errors import InputError
 from udapart_jax.features import Draw, Encoder, encoded, fill
 from udapart_jax.matching import locate
 from udapart_jax.matching.pool import Pool
@@ -29,6 +30,7 @@ from udapart_jax.synthetic.scenery import Picture
 
 LEAST_CELLS = 4  # in a subject
 STRIP_HEIGHT = 0.1  # the least that is of use, as a share of a photo's
+OVERHANG = 0.2  # of a given box, as a share of its photo
 MOST_STRIPS = 400
 # A few photos' mean feature is their own content, not their domain's: lean on the pool's mean.
 MEAN_PRIOR = 10
@@ -66,11 +68,28 @@ def locate_photos(photos: Prepared, pool: Pool, config: ConfigDict) -> Located:
         for array, values in zip(located, found, strict=True):
             fill(array, place, values)
     for index, item in enumerate(photos.items):
-        if item.box:
-            given = np.array(item.box) / np.tile(item.size()[::-1], 2)
-            located.windows[index] = located.extents[index] = locate.with_margin(given)  # type: ignore[arg-type]
+        if (given := given_window(item)) is not None:
+            located.windows[index] = located.extents[index] = given
             located.found[index] = True
     return located
+
+
+def given_window(item: Item) -> Float[Array, " 4"] | None:
+    """Round the box that the user gave, if any. It may stick out a little."""
+    if item.box is None:
+        return None
+    height, width = item.size()
+    box = jnp.array(item.box) / jnp.array([width, height] * 2)
+    if (
+        box.min() < -OVERHANG
+        or box.max() > 1 + OVERHANG
+        or not (box[:2] < 1).all() & (box[2:] > 0).all()
+    ):
+        raise InputError(
+            f"{item.path}: its box {item.box} lies outside its {width}×{height} pixels; "
+            "was the photo resized?"
+        )
+    return locate.with_margin(box)
 
 
 def scenery(photos: Prepared, located: Located, width: int) -> list[Picture]:

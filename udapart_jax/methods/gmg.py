@@ -57,7 +57,7 @@ def phase(material: Material, network: Network, source_model: Tree, start: int) 
         "photos": _photo_domain(material, network, labels),
     }
     weight = settings.weight_with_viewpoints if material.with_viewpoints else settings.weight
-    terms = source_only.TERMS | {"photos": Term("photos", cross_entropy, weight)}
+    terms = source_only.terms(material) | {"photos": Term("photos", cross_entropy, weight)}
     return Phase("joint", range(start, start + settings.steps), domains, terms)
 
 

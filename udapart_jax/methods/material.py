@@ -59,7 +59,17 @@ class Material:
     @cached_property
     def photos(self) -> Prepared:
         photos = self.unlabelled or self.stand_in("train")
-        return prepare(photos, self.config.photos.long_edge, labels=False)
+        prepared = prepare(photos, self.config.photos.long_edge, labels=False)
+        for item in prepared.items:
+            stages.given_window(item)
+        return prepared
+
+    @property
+    def source_in_use(self) -> Collection | None:
+        settings = self.config.render
+        if self.source is None or settings.per_prototype:
+            return self.source
+        return self.source.sample(settings.count, self.config.seed)
 
     @cached_property
     def pool(self) -> Pool:
@@ -85,8 +95,8 @@ class Material:
     def renders(self) -> Views:
         """The labelled pictures to train on."""
         config, settings = self.config, self.config.render
-        if self.source:
-            return self._source_views(self.source)
+        if source := self.source_in_use:
+            return self._source_views(source)
         style, strips = style_of(config), self._strips()
         numbers = render_numbers(settings, self.category)["train"]
         renders = self._random_renders(numbers, config.seed, style, strips)
@@ -118,8 +128,6 @@ class Material:
 
     def _source_views(self, source: Collection) -> Views:
         settings = self.config.render
-        if not settings.per_prototype:
-            source = source.sample(settings.count, self.config.seed)
         views = Views.whole(prepare(source, settings.long_edge, labels=True))
         if not self.config.model.zoom:
             return views

@@ -1,5 +1,7 @@
 """Training on renders alone. Every other method starts from its result."""
 
+from functools import partial
+
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -11,13 +13,26 @@ from udapart_jax.methods.material import Material
 from udapart_jax.training.loop import Domain, Phase
 from udapart_jax.training.losses import Term, cross_entropy
 
-TERMS = {"renders": Term("renders", cross_entropy)}
+# Parts that cover less of the renders than this are otherwise learnt late, or never.
+RARE = 0.01
+MOST_EMPHASIS = 20
 
 
 def phase(material: Material, network: Network) -> Phase:
     settings = material.config.source
     domain = render_domain(material, network, settings.augment, settings.batch)
-    return Phase("source", range(steps(material)), {"renders": domain}, TERMS)
+    return Phase("source", range(steps(material)), {"renders": domain}, terms(material))
+
+
+def terms(material: Material) -> dict[str, Term]:
+    views, count = material.renders.at(128), len(material.parts)
+    some = np.stack(
+        [views[index]["labels"] for index in range(0, len(views), len(views) // 256 + 1)]
+    )
+    shares = np.bincount(some.ravel(), minlength=count)[:count] / some.size
+    rarity = np.maximum(RARE / (shares + 1e-6), 1)
+    emphasis = np.minimum(rarity**material.config.source.rare_parts, MOST_EMPHASIS)
+    return {"renders": Term("renders", partial(cross_entropy, emphasis=emphasis.astype("f4")))}
 
 
 def steps(material: Material) -> int:

@@ -1,5 +1,6 @@
 """A run's latest training state, kept by Orbax. It loads on any number of devices."""
 
+from functools import cached_property
 from pathlib import Path
 
 import orbax.checkpoint as ocp
@@ -8,11 +9,17 @@ from udapart_jax.training.step import State
 
 
 class Checkpoints:
+    """The folder is made when first needed."""
+
     def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+
+    @cached_property
+    def _manager(self) -> ocp.CheckpointManager:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
+        return ocp.CheckpointManager(self._folder, options=options)
 
     @property
     def step(self) -> int:

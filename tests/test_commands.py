@@ -217,7 +217,12 @@ def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_p
         **{f"{use}.backbone": "tiny" for use in ("model", "locate", "match")},
         **{f"{use}.layers": "1,2" for use in ("model", "locate", "match")},
         **{f"{use}.size": 28 for use in ("model", "locate", "match")},
-        **{"model.head.width": 8, "model.head.decoder_width": 8, "locate.threshold": -1},
+        **{
+            "model.head.width": 8,
+            "model.head.decoder_width": 8,
+            "locate.threshold": -1,
+            "model.zoom": 28,
+        },
         **{"source.epochs": 4, "source.augment.long_edge": 40, "joint.steps": 2},
         **{"joint.augment.short_edge": 14, "joint.render_augment.long_edge": 40},
     }

@@ -54,7 +54,7 @@ class Encoder:
         try:
             jax.eval_shape(self.module().init, jax.random.key(0), blank)
         except ValueError as error:
-            raise InputError(f"size {self.size}: {error}") from None
+            raise InputError(f"{error}; see the settings size, zoom and second_look") from None
         self.variables()
 
     def variables(self) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def predict(
     background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
     probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
     side = LABELS * network.size
-    labels = jax.lax.map(lambda x: resized(x[None], side, side)[0].argmax(axis=-1), probabilities)
+    labels = jax.lax.map(lambda x: _labels(resized(x[None], side, side)[0]), probabilities)
     return Prediction(labels.astype(jnp.uint8), windows)
 
 
@@ -72,4 +72,9 @@ def _framed(network: Network, canvas: Array, window: Array, aspect: Array) -> Ar
 
 def _subjects(probabilities: Float[Array, "g g parts"], every: bool) -> Array:
     """Grown by a cell first, which joins mirrors and thin parts to their vehicle."""
-    return locate.subjects(locate.grown(probabilities.argmax(axis=-1) > 0), every).all
+    return locate.subjects(locate.grown(_labels(probabilities) > 0), every).all
+
+
+def _labels(probabilities: Float[Array, "h w parts"]) -> Array:
+    """Background must beat all parts together: doubt about which part it is erases no thin one."""
+    return jnp.where(probabilities[..., 0] > 0.5, 0, 1 + probabilities[..., 1:].argmax(axis=-1))

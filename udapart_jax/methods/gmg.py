@@ -57,7 +57,9 @@ def phase(material: Material, network: Network, source_model: Tree, start: int) 
         "photos": _photo_domain(material, network, labels),
     }
     weight = settings.weight_with_viewpoints if material.with_viewpoints else settings.weight
-    terms = source_only.terms(material) | {"photos": Term("photos", cross_entropy, weight)}
+    terms = source_only.terms(material) | {
+        "photos": Term("photos", cross_entropy, weight * _trust(material))
+    }
     return Phase("joint", range(start, start + settings.steps), domains, terms)
 
 
@@ -72,7 +74,9 @@ def pseudo_labels(
         cells = [
             np.array(seen[:2])[:, :, ::3, ::3].reshape(2, -1, len(factors)) for _, seen in some
         ]
-        factors = np.asarray(gains(*np.concatenate(cells, axis=1))) ** settings.balance
+        factors = np.asarray(gains(*np.concatenate(cells, axis=1))) ** (
+            settings.balance * _trust(material)
+        )
 
     side = -(-network.size // STRIDE)
     labels = np.empty((count, side, side), np.uint8)
@@ -84,6 +88,12 @@ def pseudo_labels(
             fill(confidence, place, found[1])
             bar.update(place.stop - place.start)
     return confident(labels, confidence, settings.percentile, settings.per_part)
+
+
+def _trust(material: Material) -> float:
+    """A few photos' mistakes do not average out, so they must not overrule the renders."""
+    count = len(material.matched.crops)
+    return count / (count + material.config.pseudo.few_photos)
 
 
 def _evidence(

@@ -62,7 +62,8 @@ def twin(name: str) -> str:
 def can_mirror(parts: Sequence[str]) -> bool:
     """Whether a mirrored picture can be labelled rightly.
 
-    Names with no left and right pair may still hide sides ("Door_FL"), so they are never mirrored.
+    Names with no left and right pair may still hide sides ("Door_FL"), so they are never mirrored;
+    nor is a list in which some sides are spelt out and others are not.
     """
     sided = [name for name in parts if twin(name) != name]
     hidden = any(_OTHER_WORD_FOR_A_SIDE.search(name) for name in parts if name not in sided)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from udapart_jax.parts import BACKGROUND, PARTS, can_mirror
+from udapart_jax.parts import BACKGROUND, PARTS, can_mirror, twin
 from udapart_jax.synthetic.imported import names as n
 from udapart_jax.synthetic.imported.assets import folded
 from udapart_jax.synthetic.imported.axes import choose_axes
@@ -91,7 +91,8 @@ def _spellings(labels: Sequence[str]) -> dict[str, str]:
     """One spelling for labels that differ only in case."""
     first = {BACKGROUND: BACKGROUND}
     spelling = {label: first.setdefault(folded(label), label) for label in sorted(set(labels))}
-    if not can_mirror([part for label in spelling.values() for part in n.expand(label)]):
+    parts = [part for label in spelling.values() for part in n.expand(label)]
+    if not can_mirror([part for part in parts if twin(part) != part]):
         return spelling
     # Pictures will be mirrored, and only whole words are exchanged then: `Door_FL` would go wrong.
     spelt = n.spell_out_sides(spelling.values())

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -20,3 +21,11 @@ def shared():
     if not (SHARED / "data").is_dir():
         pytest.skip("the real samples in ../shared are absent")
     return SHARED
+
+
+@pytest.fixture(autouse=True)
+def plain_log():
+    """The command line gives the log a stream of its own, which must not outlive a test."""
+    yield
+    log = logging.getLogger("udapart")
+    log.handlers, log.propagate = [], True

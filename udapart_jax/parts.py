@@ -45,7 +45,8 @@ PARTS = {category: (BACKGROUND, *names.split()) for category, names in _TABLE_5.
 # A whole word, in snake_case, CamelCase or capitals: "upright" and "Bright" name no side.
 _SIDE = re.compile(r"(?:(?<![A-Za-z])(?:left|right|LEFT|RIGHT)|Left|Right)(?![a-z])")
 _OTHER_WORD_FOR_A_SIDE = re.compile(
-    r"(?<![a-z])(?:[fbr]?[lr]|[lr][fbh]|driver|passenger|nearside|offside)(?![a-z])", re.IGNORECASE
+    r"(?<![^\W\d_])(?:[fbr]?[lr]|[lr][fbh]|driver|passenger|nearside|offside)(?![^\W\d_])",
+    re.IGNORECASE,
 )
 _OTHER_SIDE = {
     style(side): style(other)

@@ -84,8 +84,8 @@ QUICK: dict[str, Any] = {
         "fuse": 0.85,
         "balance": 1.0,
         "few_photos": 30,
-        "snap": 4,
-        "second_look": 392,
+        "snap": 1,
+        "second_look": 448,
         "whole": True,
     },
     "source": {
@@ -101,10 +101,10 @@ QUICK: dict[str, Any] = {
     "joint": {
         **_TRAINING,
         "steps": 500,
-        "batch": 3,
+        "batch": 6,
         "rate": 4e-3,
         "draws": 0,
-        "photo_batch": 9,
+        "photo_batch": 6,
         "weight": 1.0,
         "weight_with_viewpoints": 1.0,
         "render_augment": _MILD,

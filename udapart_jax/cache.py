@@ -60,6 +60,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def find(kind: str, key: str) -> Path | None:
+    """The folder for `key` if it is finished. Nothing is built."""
+    folder = root() / kind / key
+    return folder if folder.exists() else None
+
+
 def cached(kind: str, key: str, build: Callable[[Path], object], resumes: bool = False) -> Path:
     """The folder for `key`. If it is missing, `build` fills it, in one process at a time.
 

@@ -1,21 +1,36 @@
-"""The shared cache: folders named by a digest of everything that went into them."""
+"""The shared cache: folders named by a digest of everything that went into them.
+
+With a `gs://` cache they are still local, and the bucket holds a copy of each as one archive.
+"""
 
 import hashlib
 import json
 import os
 import shutil
+import tarfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import platformdirs
 from filelock import FileLock
 
+from udapart_jax import remote
+from udapart_jax.errors import InputError
+
 
 def root() -> Path:
-    folder = os.environ.get("UDAPART_CACHE") or platformdirs.user_cache_dir("udapart")
+    folder = os.environ.get("UDAPART_CACHE")
+    if not folder or url():
+        folder = platformdirs.user_cache_dir("udapart")
     return Path(folder).expanduser().resolve()
+
+
+def url() -> str | None:
+    """Where the cache is, if that is a bucket."""
+    place = os.environ.get("UDAPART_CACHE", "")
+    return place if remote.is_url(place) and remote.parse(place) else None
 
 
 def digest(*inputs: Any) -> str:
@@ -61,8 +76,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def find(kind: str, key: str) -> Path | None:
-    """The folder for `key` if it is finished. Nothing is built."""
+    """The folder for `key` if it is finished, here or in the bucket. Nothing is built."""
     folder = root() / kind / key
+    if not folder.exists() and (archive := _archive(kind, key)) and archive.exists():
+        with FileLock(folder.with_name(f"{key}.lock")):
+            if not folder.exists():
+                archive.unpack(folder)
     return folder if folder.exists() else None
 
 
@@ -72,13 +91,59 @@ def cached(kind: str, key: str, build: Callable[[Path], object], resumes: bool =
     A `build` that `resumes` is given what an interrupted one left.
     """
     folder = root() / kind / key
-    if not folder.exists():
+    lock = FileLock(folder.with_name(f"{key}.lock"))
+    if not find(kind, key):
         scratch = folder.with_name(f"{key}.partial")
-        with FileLock(folder.with_name(f"{key}.lock")):
+        with lock:
             if not folder.exists():
                 if not resumes:
                     shutil.rmtree(scratch, ignore_errors=True)
                 scratch.mkdir(exist_ok=True)
                 build(scratch)
                 scratch.rename(folder)
+    if (archive := _archive(kind, key)) and not archive.exists():
+        with lock:
+            if not archive.exists():
+                archive.pack(folder)
     return folder
+
+
+def _archive(kind: str, key: str) -> "_Archive | None":
+    if (place := url()) is None:
+        return None
+    bucket, prefix = remote.connect(place)
+    return _Archive(bucket, remote.join(prefix, kind, f"{key}.tar"))
+
+
+class _Archive(NamedTuple):
+    """An entry in the bucket. It is one object, so it is there whole or not at all."""
+
+    bucket: remote.Bucket
+    key: str
+
+    def exists(self) -> bool:
+        return self.bucket.stat(self.key) is not None
+
+    def pack(self, folder: Path) -> None:
+        with (
+            suppress(remote.Conflict),  # another host was first
+            self.bucket.creating(self.key) as file,
+            tarfile.open(fileobj=file, mode="w|", bufsize=2**16, dereference=True) as tar,
+        ):
+            tar.add(folder, arcname=".")
+
+    def unpack(self, folder: Path) -> None:
+        scratch = folder.with_name(f"{folder.name}.download")
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            with (
+                self.bucket.reading(self.key) as file,
+                tarfile.open(fileobj=file, mode="r|", bufsize=2**16) as tar,
+            ):
+                tar.extractall(scratch, filter="data")
+            scratch.rename(folder)
+        except tarfile.TarError as error:
+            place = self.bucket.url(self.key)
+            raise InputError(f"{place}: is damaged ({error}); delete it") from None
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)

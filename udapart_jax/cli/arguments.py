@@ -4,16 +4,24 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from pathlib import Path
 from typing import Any
 
+from udapart_jax.remote import is_url
+
+
+def _path(text: str) -> Path | str:
+    """`Path` would make `gs://` into `gs:/`, so a URL waits for `places.brought_here`."""
+    return text if is_url(text) else Path(text)
+
+
 DATA = "a labelled data set, as PATH or PATH:split"
 OPTIONS: dict[str, dict[str, Any]] = {
-    "run": {"metavar": "RUN", "type": Path, "help": "a folder written by `udapart run`"},
+    "run": {"metavar": "RUN", "type": _path, "help": "a folder written by `udapart run`"},
     "--category": {"help": "car (default), motorbike, aeroplane, bus or bicycle"},
     "--preset": {"help": "quick (default), paper or smoke"},
     "--models": {"metavar": "PATH", "help": "your own part-labelled 3D models: a file or a folder"},
     "--source": {"metavar": "DATA", "help": f"instead of rendering, {DATA}"},
-    "--viewpoints": {"metavar": "CSV", "type": Path, "help": "known viewpoints and boxes"},
+    "--viewpoints": {"metavar": "CSV", "type": _path, "help": "known viewpoints and boxes"},
     "--label-map": {"metavar": "FILE", "help": "how the model's parts make up the data's classes"},
-    "--config": {"metavar": "FILE", "type": Path, "help": "a Python file of settings"},
+    "--config": {"metavar": "FILE", "type": _path, "help": "a Python file of settings"},
     "--set": {
         "metavar": "KEY=VALUE",
         "action": "append",
@@ -29,6 +37,7 @@ def parser() -> ArgumentParser:
     top = ArgumentParser(
         prog="udapart",
         description="A vehicle part segmenter from part-labelled 3D models and unlabelled photos.",
+        epilog="Any path, and UDAPART_CACHE, may be a gs:// URL.",
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -41,7 +50,7 @@ def parser() -> ArgumentParser:
             formatter_class=RawDescriptionHelpFormatter,
         )
         if out:
-            sub.add_argument("--out", metavar="DIR", type=Path, required=True, help=out)
+            sub.add_argument("--out", metavar="DIR", type=_path, required=True, help=out)
         for option in options:
             sub.add_argument(option, **OPTIONS[option])
         return sub
@@ -58,7 +67,7 @@ def parser() -> ArgumentParser:
     run.add_argument("--method", help="gmg (default), source-only, supervised or fine-tune")
     run.add_argument("--labels", metavar="DATA", help=f"for supervised and fine-tune, {DATA}")
     run.add_argument("--eval", metavar="DATA", help=f"to score the result on, {DATA}")
-    run.add_argument("--init", metavar="RUN", type=Path, help="start from this run's weights")
+    run.add_argument("--init", metavar="RUN", type=_path, help="start from this run's weights")
     stages = "render", "match", "source", "adapt"
     run.add_argument("--until", choices=stages, default="adapt", help="stop after this stage")
 
@@ -106,5 +115,5 @@ def parser() -> ArgumentParser:
         *("--category", "--json"),
     )
     inspect.add_argument("data", metavar="DATA", nargs="+", help="data sets, or one 3D model")
-    inspect.add_argument("--out", metavar="DIR", type=Path, help="where the pictures go")
+    inspect.add_argument("--out", metavar="DIR", type=_path, help="where the pictures go")
     return top

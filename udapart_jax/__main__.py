@@ -1,6 +1,4 @@
-import sys
-
-from udapart_jax.cli import main
+from udapart_jax.cli import script
 
 if __name__ == "__main__":
-    sys.exit(main())
+    script()

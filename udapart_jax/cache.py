@@ -6,6 +6,7 @@ With a `gs://` cache they are still local, and the bucket holds a copy of each a
 import hashlib
 import json
 import os
+import secrets
 import shutil
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import platformdirs
 from filelock import FileLock
 
@@ -67,7 +69,7 @@ def code_digest(*names: str) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` only once it is written whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{os.getpid()}-{digest(path.name)}{path.suffix}")
+    scratch = path.with_name(f".partial-{secrets.token_hex(8)}{path.suffix}")
     try:
         yield scratch
         scratch.replace(path)
@@ -106,6 +108,13 @@ def cached(kind: str, key: str, build: Callable[[Path], object], resumes: bool =
             if not archive.exists():
                 archive.pack(folder)
     return folder
+
+
+def arrays(kind: str, key: str, compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """`cached`, for a few small arrays."""
+    folder = cached(kind, key, lambda place: np.savez(place / "arrays", **compute()))
+    with np.load(folder / "arrays.npz") as stored:
+        return dict(stored)
 
 
 def _archive(kind: str, key: str) -> "_Archive | None":

@@ -1,7 +1,7 @@
-"""Pictures through a frozen backbone, cached on disk and read back as memory maps."""
+"""Pictures through a frozen backbone: on the fly, or cached on disk and read as memory maps."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache as remembered
 from functools import partial
 from pathlib import Path
@@ -13,15 +13,16 @@ import numpy as np
 from jaxtyping import Array, Float16, UInt8
 from ml_collections import ConfigDict
 
-from udapart_jax import cache, parallel, weights
+from udapart_jax import cache, parallel, pieces, weights
 from udapart_jax.data.augment import Augment, augment_labels, augment_pixels
-from udapart_jax.data.loader import in_order
+from udapart_jax.data.loader import Columns, in_order
 from udapart_jax.data.views import Example, Views
 from udapart_jax.errors import InputError
 from udapart_jax.models import backbones
-from udapart_jax.progress import progress
+from udapart_jax.parallel import Tree
 
 PLAIN = Augment()
+LABEL_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Encoder:
 
     @property
     def dtype(self) -> Any:
-        return parallel.dtype(self.precision, dense=self.backbone.startswith("dinov2"))
+        return parallel.dtype(self.precision)
 
     def module(self, axis_name: str | None = None) -> Any:
         return backbones.build(
@@ -66,20 +67,14 @@ class Encoder:
 
     @property
     def key(self) -> str:
-        precision = jnp.dtype(self.dtype).name
-        code = cache.code_digest("models/dinov2.py", "models/resnet.py", "models/vgg.py")
-        return cache.digest(self.weights_key, self.layers, self.size, precision, code)
+        """The same on any device, so that one machine can prepare a run for another."""
+        code = cache.code_digest("models")
+        return cache.digest(self.weights_key, self.layers, self.size, self.precision, code)
 
     def __call__(
         self, variables: Any, pixels: UInt8[Array, "b s s 3"]
     ) -> Float16[Array, "b g g c"]:
-        def encode(some: Array) -> Array:
-            return self.module().apply(variables, some / 255).deep.astype(jnp.float16)
-
-        if parallel.has_accelerator():
-            return encode(pixels)
-        # One picture's activations fit in a CPU's cache.
-        return jax.lax.map(encode, pixels[:, None])[:, 0]
+        return self.module().apply(variables, pixels / 255).deep.astype(jnp.float16)
 
 
 @dataclass(frozen=True)
@@ -90,73 +85,86 @@ class Draw:
     augment: Augment = PLAIN
     seed: int = 0
 
-    def pixels(self, size: int) -> Iterator[tuple[slice, Example]]:
-        for place, batch, keys in self._batches():
-            drawn = _pixels(keys, batch["pixels"], batch["aspect"], self.augment, size)
-            yield place, batch | {"pixels": drawn}
+    def take(self, piece: pieces.Piece) -> "Draw":
+        return replace(self, views=self.views.take(piece))
+
+    def batches(self, size: int, encoder: Encoder | None = None) -> Iterator[Example]:
+        """On the devices: the drawn `pixels`, each view's `aspect`, and any `encoded` features."""
+        variables = encoder and _kept(encoder.backbone, encoder.source, encoder.dtype)
+        batches = in_order(self.views.only("pixels"), parallel.batch_size(len(self.views)))
+        settings = {"augment": self.augment, "size": size, "encoder": encoder}
+        return parallel.spread(_drawn, (variables, np.int32(self.seed)), batches, **settings)
 
     def labels(self, size: int, side: int, parts: tuple[str, ...]) -> UInt8[np.ndarray, "n s s"]:
-        labels = np.empty((len(self.views), side, side), np.uint8)
-        for place, batch, keys in self._batches():
-            drawn = _labels(keys, batch["labels"], batch["aspect"], self.augment, size, side, parts)
-            fill(labels, place, drawn)
-        return labels
-
-    def _batches(self) -> Iterator[tuple[slice, Example, Array]]:
-        for place, batch in in_order(self.views, batch_size()):
-            yield place, batch, _keys(self.seed, place.start + np.arange(batch_size()))
+        batches = in_order(self.views.only("labels"), LABEL_BATCH)
+        drawn = (_labels(self.seed, batch, self.augment, size, side, parts) for batch in batches)
+        return parallel.unbatched(drawn, len(self.views))
 
 
-def batch_size() -> int:
-    """For work without gradients."""
-    return 32 if parallel.has_accelerator() else 4
-
-
-def fill(array: np.ndarray, place: slice, batch: Any) -> None:
-    """Store a batch without the repeats that pad the last one."""
-    array[place] = np.asarray(batch)[: place.stop - place.start]
-
-
-def encoded(encoder: Encoder, draw: Draw, title: str) -> dict[str, np.ndarray]:
-    """The drawn `pixels`, their `encoded` features, and each view's `aspect`."""
-    count = len(draw.views)
+def stored(encoder: Encoder, draw: Draw) -> Columns:
+    """`Draw.batches` of one piece, from the cache."""
 
     def build(folder: Path) -> None:
-        variables, arrays = jax.device_put(encoder.variables()), {}
-        with progress(None, title, count) as bar:
-            for place, batch in draw.pixels(encoder.size):
-                batch["encoded"] = _encode(encoder, variables, batch["pixels"])
-                for name in ("pixels", "encoded", "aspect"):
-                    if name not in arrays:
-                        kind, shape = batch[name].dtype, (count, *batch[name].shape[1:])
-                        path = folder / f"{name}.npy"
-                        arrays[name] = np.lib.format.open_memmap(path, "w+", kind, shape)
-                    fill(arrays[name], place, batch[name])
-                bar.update(place.stop - place.start)
-        for array in arrays.values():
-            array.flush()
+        arrays = parallel.unbatched(draw.batches(encoder.size, encoder), len(draw.views))
+        # One file a piece, because a memory map holds its file open.
+        fields = np.dtype([(name, x.dtype, x.shape[1:]) for name, x in arrays.items()], align=True)
+        table = np.rec.fromarrays(list(arrays.values()), fields)
+        with (folder / "features.npy").open("wb") as file:
+            # `np.save` would lose the cause of a failed write.
+            header = np.lib.format.header_data_from_array_1_0(table)
+            np.lib.format.write_array_header_1_0(file, header)
+            file.write(table.view(np.uint8))
 
-    code = cache.code_digest("data/augment.py", "data/views.py")
+    code = cache.code_digest("data/augment.py", "data/views.py", "features.py")
     key = cache.digest(encoder.key, draw.views.key, asdict(draw.augment), draw.seed, code)
-    folder = cache.cached("features", key, build)
-    return {path.stem: np.load(path, mmap_mode="r") for path in folder.glob("*.npy")}
+    table = np.load(cache.cached("features", key, build) / "features.npy", mmap_mode="r")
+    return Columns({name: table[name] for name in table.dtype.names})
+
+
+def stored_pieces(encoder: Encoder, draw: Draw, title: str) -> list[Columns]:
+    return pieces.cached(lambda piece: stored(encoder, draw.take(piece)), len(draw.views), title)
+
+
+def encoded(encoder: Encoder, draw: Draw, keep: bool) -> Iterator[Example]:
+    """One piece in batches. Only features that training will read are worth the disk."""
+    if keep:
+        return in_order(stored(encoder, draw), parallel.batch_size(len(draw.views)))
+    return draw.batches(encoder.size, encoder)
+
+
+def for_inference(variables: Tree, dtype: Any) -> Tree:
+    """On the devices, with the kernels rounded once instead of at every call."""
+
+    def rounded(path: tuple[Any, ...], x: np.ndarray) -> np.ndarray:
+        return x.astype(dtype) if path[-1].key == "kernel" else x
+
+    return parallel.kept(jax.tree.map_with_path(rounded, variables))
 
 
 _loaded = remembered(weights.load)
 _fingerprint = remembered(weights.fingerprint)
-_encode = jax.jit(Encoder.__call__, static_argnums=0)
 
 
-@jax.jit
-def _keys(seed: int, numbers: Array) -> Array:
-    return jax.vmap(partial(jax.random.fold_in, jax.random.key(seed)))(numbers)
+@remembered
+def _kept(backbone: str, source: str, dtype: Any) -> Tree:
+    return for_inference(_loaded(backbone, source), dtype)
 
 
-@partial(jax.jit, static_argnums=(3, 4))
-def _pixels(keys: Array, pixels: Array, aspects: Array, *settings: Any) -> Array:
-    return jax.vmap(lambda *one: augment_pixels(*one, *settings))(keys, pixels, aspects)
+def _keys(seed: Array, batch: Example) -> Array:
+    return jax.vmap(partial(jax.random.fold_in, jax.random.key(seed)))(batch["picture"])
 
 
-@partial(jax.jit, static_argnums=(3, 4, 5, 6))
-def _labels(keys: Array, labels: Array, aspects: Array, *settings: Any) -> Array:
-    return jax.vmap(lambda *one: augment_labels(*one, *settings))(keys, labels, aspects)
+def _drawn(
+    whole: tuple[Tree, Array], batch: Example, augment: Augment, size: int, encoder: Encoder | None
+) -> dict[str, Any]:
+    variables, seed = whole
+    draw = jax.vmap(partial(augment_pixels, settings=augment, size=size))
+    pixels = draw(_keys(seed, batch), batch["pixels"], batch["aspect"])
+    features = {"encoded": encoder(variables, pixels)} if encoder else {}
+    return {"pixels": pixels, "aspect": batch["aspect"], **features}
+
+
+@partial(jax.jit, static_argnums=(2, 3, 4, 5))
+def _labels(seed: Array, batch: Example, *settings: Any) -> Array:
+    draw = jax.vmap(lambda *one: augment_labels(*one, *settings))
+    return draw(_keys(seed, batch), batch["labels"], batch["aspect"])

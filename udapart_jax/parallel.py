@@ -1,21 +1,37 @@
-"""Everything that knows about devices. A step is written for one device, over the axis AXIS."""
+"""Everything that knows about devices.
+
+A training step is written for one device, over the axis AXIS, and `mapped` over those of every
+host. Work without gradients is `spread` over this host's alone.
+"""
 
 import ctypes
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache as remembered
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import DTypeLike
+from jaxtyping import Array
 
 from udapart_jax import cache
+from udapart_jax.threads import CORES, in_threads
 
 AXIS = "devices"
 Tree = Any
+
+_WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(AXIS)
+# XLA drops optimisation barriers before it fuses, and `stored` needs them kept.
+_CPU_OPTIONS = {
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_prefer_vector_width": 512,
+}
 
 
 def set_up_process() -> None:
@@ -28,14 +44,14 @@ def _keep_compiled_programs() -> None:
     """Later runs load them from the cache, unless the user has given JAX a folder of their own."""
     if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         jax.config.update("jax_compilation_cache_dir", str(cache.root() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 
 
 def _reuse_freed_memory() -> None:
     """glibc hands large blocks back at once, and faulting them in again slows a step by half."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in ((trim_threshold, 2**30), (mmap_threshold, 2**30), (arena_max, 1)):
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
@@ -43,40 +59,115 @@ def has_accelerator() -> bool:
     return jax.default_backend() != "cpu"
 
 
-def dtype(precision: str, dense: bool = False) -> DTypeLike:
-    """`auto` is bfloat16 where it is faster: on a CPU, only for `dense` work on bfloat16 units."""
+def dtype(precision: str) -> DTypeLike:
+    """`auto` is bfloat16 where the hardware multiplies it."""
     if precision != "auto":
         return jnp.dtype(precision)
-    cpu = Path("/proc/cpuinfo")
-    faster = has_accelerator() or (dense and cpu.exists() and "avx512_bf16" in cpu.read_text())
-    return jnp.bfloat16 if faster else jnp.float32
+    if has_accelerator():
+        # NVIDIA's cards before Ampere only emulate it.
+        native = float(getattr(jax.local_devices()[0], "compute_capability", 8)) >= 8
+    else:
+        cpu = Path("/proc/cpuinfo")
+        native = cpu.exists() and "avx512_bf16" in cpu.read_text()
+    return jnp.bfloat16 if native else jnp.float32
+
+
+def memory() -> int:
+    """The bytes of one accelerator; 0 for a CPU."""
+    return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
+
+
+def stored(x: Array) -> Array:
+    """Makes a CPU compute `x` once, in this order of axes, not again for each of its readers."""
+    if has_accelerator():
+        return x
+    return jax.lax.optimization_barrier(x.ravel()).reshape(x.shape)
 
 
 def even_batch(batch: int) -> int:
-    """The smallest batch of at least this size that the devices can share equally."""
-    return batch + -batch % jax.local_device_count()
+    """The smallest batch of at least this size that all devices can share equally."""
+    return batch + -batch % jax.device_count()
 
 
-def mapped(step: Callable[[Tree, Tree], tuple[Tree, Tree]]) -> Callable[[Tree, Tree], Any]:
-    """`step(state, batch)` on every device, each with its share of the batch.
+def mapped(function: Callable[[Tree, Tree], Tree], updates: bool = True) -> Any:
+    """`function(whole, batch)` on every device, each with its share of the batch.
 
-    The state, which is used up, comes from `replicated` or from the call before.
+    `whole` comes from `replicated`, and `batch` from `shared`. A function that `updates` uses
+    `whole` up, and gives the same result on every device; any other gives a batch.
     """
-    devices = jax.local_device_count()
-    on_devices = jax.pmap(step, AXIS, donate_argnums=0)
-
-    def call(state: Tree, batch: Tree) -> tuple[Tree, Tree]:
-        return on_devices(
-            state, jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), batch)
-        )
-
-    return call
+    return _over(_all_devices(), function, _WHOLE if updates else _SPLIT, (0,) * updates)
 
 
 def replicated(tree: Tree) -> Tree:
-    return jax.tree.map(lambda x: np.stack([np.asarray(x)] * jax.local_device_count()), tree)
+    """Every process must give the same values."""
+    return _from_processes(tree, _WHOLE)
 
 
-def first_copy(tree: Tree) -> Tree:
-    """One device's values, as NumPy arrays."""
-    return jax.tree.map(lambda x: np.asarray(x)[0], tree)
+def shared(batch: Tree) -> Tree:
+    """Every process gives its own share."""
+    return _from_processes(batch, _SPLIT)
+
+
+def batch_size(count: int = 128) -> int:
+    """For `spread` over `count` pictures. One picture's activations fit in a CPU's cache."""
+    devices = jax.local_device_count()
+    each = min(32, max(1, 128 // devices)) if has_accelerator() and count > devices else 1
+    return each * devices
+
+
+def kept(tree: Tree) -> Tree:
+    """On each of this host's devices, for `spread`."""
+    return jax.device_put(tree, NamedSharding(_local_devices(), _WHOLE))
+
+
+def spread(
+    function: Callable[..., Tree], whole: Tree, batches: Iterable[Tree], **settings: Any
+) -> Iterator[Tree]:
+    """`function(whole, batch, **settings)` for each batch, a few at a time.
+
+    It is compiled once for each value of the settings. The results stay on the devices.
+    """
+    compiled = _spread(function, tuple(settings.items()))
+    batches = iter(batches)
+    for first in batches:  # Alone, or every thread would compile it.
+        yield compiled(whole, first)
+        # XLA shares one call between a CPU's cores far less well than several calls.
+        threads = 2 if has_accelerator() else min(CORES, 8)
+        yield from in_threads(
+            lambda batch: jax.block_until_ready(compiled(whole, batch)), batches, threads, ahead=1
+        )
+
+
+def unbatched(batches: Iterable[Tree], count: int) -> Tree:
+    """As NumPy arrays, without the repeats that fill the last batch."""
+    return jax.tree.map(lambda *x: np.concatenate(x)[:count], *map(jax.device_get, batches))
+
+
+@remembered
+def _spread(function: Callable[..., Tree], settings: tuple[tuple[str, Any], ...]) -> Any:
+    return _over(_local_devices(), partial(function, **dict(settings)), _SPLIT)
+
+
+def _over(
+    mesh: Mesh, function: Callable[..., Tree], result: PartitionSpec, used_up: tuple[int, ...] = ()
+) -> Any:
+    inputs = _WHOLE, _SPLIT
+    return jax.jit(
+        jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=result, check_vma=False),
+        in_shardings=tuple(NamedSharding(mesh, spec) for spec in inputs),
+        donate_argnums=used_up,
+        compiler_options=None if has_accelerator() else _CPU_OPTIONS,
+    )
+
+
+def _from_processes(tree: Tree, spec: PartitionSpec) -> Tree:
+    sharding = NamedSharding(_all_devices(), spec)
+    return jax.tree.map(lambda x: jax.make_array_from_process_local_data(sharding, x), tree)
+
+
+def _all_devices() -> Mesh:
+    return Mesh(np.array(sorted(jax.devices(), key=lambda d: d.process_index)), (AXIS,))
+
+
+def _local_devices() -> Mesh:
+    return Mesh(np.array(jax.local_devices()), (AXIS,))

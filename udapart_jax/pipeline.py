@@ -1,10 +1,9 @@
 """The stages of `udapart run`, in order."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from udapart_jax import cache
+from udapart_jax import cache, hosts
 from udapart_jax.config import restored
 from udapart_jax.errors import InputError
 from udapart_jax.inference.network import Network
@@ -23,38 +22,42 @@ def run(
     record: dict[str, Any],
     until: str = "adapt",
     init: Tree | None = None,
-) -> None:
-    """`until` is render, match, source or adapt. Only a finished method leaves weights."""
+    after_saving: Callable[[], None] = lambda: None,
+) -> bool:
+    """`until` is render, match, source or adapt. Returns whether the method is finished."""
     config, method = material.config, METHODS[material.config.method]
-    network, checkpoints = Network.of(config, material.parts), Checkpoints(folder.checkpoints)
+    network = Network.of(config, material.parts)
+    checkpoints = Checkpoints(folder.checkpoints, after_saving)
     # Another run's weights are a better start for fine-tuning than more renders would be.
     on_renders = method.renders and not (method.labels and init)
 
     def fit(variables: Tree, phase: Phase) -> Tree:
         return train(network.model, variables, phase, config, checkpoints, folder.metrics_file)
 
-    if started := folder.holds(record):
-        log.info("resuming at step %d", checkpoints.step)
-    if folder.weights_file.exists():
-        return
-    if method.matches and until != "render" and not len(material.matched.crops):
+    if started := hosts.from_leader(lambda: folder.holds(record)):
+        log.info("resuming at step %d", checkpoints.step())
+    if hosts.from_leader(folder.weights_file.exists):
+        return True
+    if method.matches and until != "render" and not material.matched.good.any():
         name = material.category.name
         raise InputError(f"no photo matches the {name} models: check --photos and --category")
     if not started:
-        folder.start(record)
+        hosts.from_leader(lambda: folder.start(record))
     if on_renders:
         log.info("%d renders to train on", len(material.renders))
     if until in ("render", "match"):
-        return
+        return False
     trained, steps = init or network.initial(config.seed), 0
     if on_renders:
         trained = _source_model(material, network, folder, fit, trained)
         steps = source_only.steps(material)
     if method.adapt:
         if until == "source":
-            return
+            return False
         trained = fit(trained, method.adapt(material, network, trained, steps))
-    save_tree(folder.weights_file, {"frozen": network.frozen_variables(), "trained": trained})
+    weights = {"frozen": network.frozen_variables(), "trained": trained}
+    hosts.from_leader(lambda: save_tree(folder.weights_file, weights))
+    return True
 
 
 def initial_from(other: RunFolder, material: Material) -> Tree:
@@ -78,16 +81,22 @@ def _source_model(
     initial: Tree,
 ) -> Tree:
     """Trained once for all runs with the same renders and settings; the run keeps a copy."""
-    config, kept = material.config, folder.path / "source.safetensors"
+    config, own = material.config, folder.path / "source.safetensors"
+    code = cache.code_digest("models", "training", "data", "methods", "inference/network.py")
+    settings = config.seed, config.model, config.source, network.encoder.key
+    batch = even_batch(config.source.batch)
+    key = cache.digest(material.renders.key, material.parts, settings, initial, batch, code)
 
-    def build(place: Path) -> None:
+    def known() -> Tree | None:
+        if not own.exists() and (entry := cache.find("source-models", key)):
+            save_tree(own, load_tree(entry / own.name))
+        return load_tree(own) if own.exists() else None
+
+    def keep(trained: Tree) -> None:
+        cache.cached("source-models", key, lambda place: save_tree(place / own.name, trained))
+        save_tree(own, trained)
+
+    if (trained := hosts.from_leader(known)) is None:
         trained = fit(initial, source_only.phase(material, network))
-        save_tree(place / kept.name, trained)
-
-    if not kept.exists():
-        code = cache.code_digest("models", "training", "data", "methods", "inference/network.py")
-        settings = config.seed, config.model, config.source, network.encoder.key
-        batch = even_batch(config.source.batch)
-        key = cache.digest(material.renders.key, material.parts, settings, initial, batch, code)
-        save_tree(kept, load_tree(cache.cached("source-models", key, build) / kept.name))
-    return load_tree(kept)
+        hosts.from_leader(lambda: keep(trained))
+    return trained

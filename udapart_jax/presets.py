@@ -24,6 +24,7 @@ QUICK: dict[str, Any] = {
     "subjects": "prominent",
     "checkpoint_every": 200,
     "log_every": 20,
+    "profile_steps": 0,
     "weights": dict.fromkeys(
         ("resnet18", "resnet50", "resnet101", "vgg16", "dinov2-small", "dinov2-base"), ""
     ),

@@ -11,7 +11,7 @@ log = logging.getLogger("udapart")
 
 
 def progress(
-    items: Iterable[Any] | None, title: str, total: int | None = None, initial: int = 0
+    items: Iterable[Any] | None, title: str | None, total: int | None = None, initial: int = 0
 ) -> tqdm:
     """A bar with the time left. In a log file it is redrawn seldom, to keep the file short."""
     interval = 0.2 if sys.stderr.isatty() else 20
@@ -24,5 +24,6 @@ def progress(
         maxinterval=interval,
         smoothing=0.05,
         delay=1,
+        disable=title is None or log.level > logging.INFO,
         bar_format="{desc}: {n_fmt}/{total_fmt} |{bar:20}| {elapsed}, {remaining} left{postfix}",
     )

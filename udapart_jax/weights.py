@@ -162,7 +162,7 @@ def _opened(path: Path) -> Iterator[Any]:
         ) from None
 
 
-def _renamed(name: str, rules: tuple[tuple[str, str], ...]) -> str:
+def renamed(name: str, rules: tuple[tuple[str, str], ...]) -> str:
     for pattern, replacement in rules:
         name = re.sub(pattern, replacement, name)
     return name
@@ -183,9 +183,9 @@ def _read(file: Any, wanted: dict[tuple[str, ...], Any]) -> dict[tuple[str, ...]
 
     variables = {}
     for path, blank in wanted.items():
-        name = _renamed(".".join(path[1:]), TIMM_NAMES)
+        name = renamed(".".join(path[1:]), TIMM_NAMES)
         if "embeddings.cls_token" in names:
-            name = _renamed(name, TRANSFORMERS_NAMES)
+            name = renamed(name, TRANSFORMERS_NAMES)
         value = tensor(name)
         shape = value.shape
         if path[-1] == "kernel":

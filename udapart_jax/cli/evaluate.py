@@ -2,7 +2,7 @@ import json
 from argparse import Namespace
 from typing import Any
 
-from udapart_jax import parallel
+from udapart_jax import hosts
 from udapart_jax.data.collection import Collection, shared_photos
 from udapart_jax.data.formats import open_data
 from udapart_jax.data.label_map import load_label_map
@@ -13,7 +13,6 @@ from udapart_jax.progress import log
 
 
 def main(arguments: Namespace) -> None:
-    parallel.set_up_process()
     segmenter = Segmenter.load(arguments.run)
     data = open_data(arguments.data, segmenter.category)
     label_map = load_label_map(arguments.label_map, segmenter.network.parts, data.parts)
@@ -23,7 +22,7 @@ def main(arguments: Namespace) -> None:
 
 
 def point_out_overlap(run: RunFolder, data: Collection) -> None:
-    if count := shared_photos(run.record()["photos_seen"], data):
+    if hosts.leads() and (count := shared_photos(run.record()["photos_seen"], data)):
         log.warning(
             "%d of these %d photos were also trained on: expect less on new ones", count, len(data)
         )

@@ -1,25 +1,27 @@
 from argparse import Namespace
 
-from udapart_jax import parallel
+from udapart_jax import hosts
 from udapart_jax.cli import options
+from udapart_jax.cli.places import shown
+from udapart_jax.matching.locator import check_boxes
 from udapart_jax.matching.output import write_matches
 from udapart_jax.methods.material import Material
 
 
 def main(arguments: Namespace) -> None:
-    parallel.set_up_process()
-    config, out = options.settings(arguments), arguments.out
+    config, out, photos = options.settings(arguments), arguments.out, options.photos(arguments)
     material = Material(
         config,
         options.category(arguments),
-        options.photos(arguments),
+        photos,
         options.source(arguments),
         with_viewpoints=bool(arguments.viewpoints),
     )
     material.check("locate", "match")
-    options.claim_output(out, "match", None, material.photos.items, adds=False)
-    write_matches(out, material.matched, material.pool, material.parts)
-    print(
-        f"{len(material.matched.crops)} of {len(material.photos)} photos matched: "
-        f"see {out / 'masks'} and {out / 'matches.csv'}"
-    )
+    check_boxes(photos.items)
+    hosts.from_leader(lambda: options.claim_output(out, "match", None, photos.items, adds=False))
+    tools = material.locator, material.matcher
+    publish = options.now_and_then(arguments.publish)
+    count = write_matches(out, photos, *tools, config.photos.long_edge, material.parts, publish)
+    files = f"{out / 'masks'} and {out / 'matches.csv'}"
+    print(shown(f"{count} of {len(photos)} photos matched: see {files}"))

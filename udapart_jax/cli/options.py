@@ -1,8 +1,9 @@
 """Options that several commands share. None of this starts JAX."""
 
 import json
+import time
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ml_collections import ConfigDict
@@ -15,10 +16,13 @@ from udapart_jax.data.formats import open_data, open_photos
 from udapart_jax.data.labelled_folder import is_as_written, mask_names
 from udapart_jax.data.viewpoints import with_viewpoints
 from udapart_jax.errors import InputError
+from udapart_jax.progress import progress
 from udapart_jax.synthetic.category import Category
 from udapart_jax.synthetic.prototypes import built_in
+from udapart_jax.threads import in_threads
 
 MARKER = ".udapart.json"
+UPLOAD_SECONDS = 60
 
 
 def settings(arguments: Namespace, **shortcuts: object) -> ConfigDict:
@@ -75,7 +79,22 @@ def claim_output(
             raise InputError(
                 f"{folder}: holds masks from other inputs, settings or counts; choose another --out"
             )
-    if edited := [path for path in coming if path.exists() and not is_as_written(path)]:
+    there = [path for path in coming if path.exists()]
+    intact = progress(in_threads(is_as_written, there), "checking earlier masks", len(there))
+    if edited := [path for path, ours in zip(there, intact, strict=True) if not ours]:
         raise InputError(f"{min(edited)}: was edited; move it, or choose another --out")
     with cache.replacing(marker) as scratch:
         scratch.write_text(json.dumps(mark))
+
+
+def now_and_then(publish: Callable[[], None]) -> Callable[[], None]:
+    """Something to call often, which calls `publish` seldom."""
+    last = time.monotonic()
+
+    def perhaps() -> None:
+        nonlocal last
+        if time.monotonic() - last > UPLOAD_SECONDS:
+            publish()
+            last = time.monotonic()
+
+    return perhaps

@@ -1,6 +1,7 @@
 from argparse import Namespace
 
 from udapart_jax.cli import options
+from udapart_jax.cli.places import shown
 from udapart_jax.data.renders import render_numbers, style_of, write_renders
 
 
@@ -15,6 +16,5 @@ def main(arguments: Namespace) -> None:
     for split, numbers in splits.items():
         folder = out / split if len(splits) > 1 else out
         write_renders(folder, category, numbers, config.seed, style_of(config))
-        print(
-            f"{len(numbers)} renders are in {folder / 'images'}, their labels in {folder / 'masks'}"
-        )
+        places = f"{folder / 'images'}, their labels in {folder / 'masks'}"
+        print(shown(f"{len(numbers)} renders are in {places}"))

@@ -1,17 +1,19 @@
-import json
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import astuple, replace
 from typing import Any
 
 from filelock import FileLock, Timeout
 from ml_collections import ConfigDict
 
-from udapart_jax import cache, parallel, pipeline
+from udapart_jax import cache, hosts, pipeline
 from udapart_jax.cli import options
 from udapart_jax.cli.evaluate import point_out_overlap, table
+from udapart_jax.cli.places import shown
 from udapart_jax.data.collection import Collection, photo_digests
 from udapart_jax.data.formats import open_data
 from udapart_jax.data.label_map import LabelMap, load_label_map
+from udapart_jax.data.labelled_folder import with_mask_names
 from udapart_jax.errors import InputError
 from udapart_jax.evaluation.metrics import evaluate
 from udapart_jax.evaluation.predictions import write_predictions
@@ -21,6 +23,7 @@ from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.inference.segmenter import Segmenter
 from udapart_jax.methods import METHODS
 from udapart_jax.methods.material import Material
+from udapart_jax.parallel import even_batch
 from udapart_jax.progress import log
 
 PICTURES = 24
@@ -28,7 +31,6 @@ STAND_IN = "a synthetic stand-in for photos (renders in a second style)"
 
 
 def main(arguments: Namespace) -> None:
-    parallel.set_up_process()
     material, folder = _material(arguments), RunFolder(arguments.out)
     scoring = None if arguments.eval is None else _labelled(arguments.eval, arguments, material)
     if scoring:
@@ -37,18 +39,23 @@ def main(arguments: Namespace) -> None:
     init = pipeline.initial_from(RunFolder(arguments.init), material) if arguments.init else None
 
     record = _record(arguments, material, uses, init)
-    folder.holds(record)
-    if material.unlabelled is None:
-        log.info("no --photos: adapting to %s", STAND_IN)
-    try:
-        with FileLock(folder.path / ".lock", timeout=0):
-            pipeline.run(material, folder, record, arguments.until, init)
-    except Timeout:
-        raise InputError(f"{folder.path}: another `udapart run` is at work there") from None
-    if folder.weights_file.exists():
+    with ExitStack() as stack:
+        hosts.from_leader(lambda: _claim(folder, record, stack))
+        if material.unlabelled is None:
+            log.info("no --photos: adapting to %s", STAND_IN)
+        finished = pipeline.run(material, folder, record, arguments.until, init, arguments.publish)
+    if finished:
         _show(arguments, material, folder, scoring)
     else:
         print(f"Stopped as --until {arguments.until} asks. Without it, the run continues.")
+
+
+def _claim(folder: RunFolder, record: dict[str, Any], stack: ExitStack) -> None:
+    folder.holds(record)
+    try:
+        stack.enter_context(FileLock(folder.path / ".lock", timeout=0))
+    except Timeout:
+        raise InputError(f"{folder.path}: another `udapart run` is at work there") from None
 
 
 def _material(arguments: Namespace) -> Material:
@@ -67,12 +74,20 @@ def _material(arguments: Namespace) -> Material:
         raise InputError("--source needs --photos: the stand-in is rendered from 3D models")
     category, source = options.category(arguments), options.source(arguments)
     material = Material(config, category, photos, source, bool(arguments.viewpoints))
+    _check_batches(config)
     if arguments.labels is None:
         return material
     data, label_map = _labelled(arguments.labels, arguments, material)
     data = _sampled(data, config)
     data.check()
     return replace(material, unlabelled=photos or data, labelled=(data, label_map))
+
+
+def _check_batches(config: ConfigDict) -> None:
+    """Batch norm spans all devices, so one picture on each is sound; one in all is not."""
+    lone = METHODS[config.method].renders and even_batch(config.source.batch) == 1
+    if lone and config.model.head.norm == "batch":
+        raise InputError("batch norm needs source.batch of 2 or more; or set model.head.norm=group")
 
 
 def _sampled(photos: Collection, config: ConfigDict) -> Collection:
@@ -144,13 +159,17 @@ def _show(
     if scoring:
         point_out_overlap(folder, scoring[0])
         scores = evaluate(segmenter, *scoring)
-        folder.scores_file.write_text(json.dumps(scores | {"data": scored_on}, indent=1))
+        hosts.from_leader(lambda: folder.save_scores(scores | {"data": shown(scored_on)}))
         print(table(scores))
     if material.unlabelled is None:
         print(f"This run adapted to {STAND_IN}, which says little about real ones.")
         print("To adapt to your own photos, add --photos DIR.")
-    examples = folder.path / "examples"
-    overlays = write_predictions(examples, segmenter, photos.sample(PICTURES, 0).items)
-    report = write_report(folder, overlays)
-    print(f"To segment more photos: udapart predict {folder.path} PHOTOS --out DIR")
-    print(f"Pictures of the result are in {examples / 'overlays'}, and on one page in {report}")
+    hosts.from_leader(lambda: _draw_examples(folder, segmenter, photos))
+
+
+def _draw_examples(folder: RunFolder, segmenter: Segmenter, photos: Collection) -> None:
+    examples, some = folder.path / "examples", with_mask_names(photos.sample(PICTURES, 0).items)
+    report = write_report(folder, sorted(write_predictions(examples, segmenter, some)))
+    overlays = examples / "overlays"
+    print(shown(f"To segment more photos: udapart predict {folder.path} PHOTOS --out DIR"))
+    print(shown(f"Pictures of the result are in {overlays}, and on one page in {report}"))

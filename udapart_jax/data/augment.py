@@ -49,6 +49,8 @@ def coverage(aspect: Float[Array, ""], settings: Augment, size: int) -> Float[Ar
 def augment_pixels(
     key: Array, pixels: UInt8[Array, "s s 3"], aspect: Array, settings: Augment, size: int
 ) -> UInt8[Array, "size size 3"]:
+    if settings == Augment() and len(pixels) == size:
+        return pixels
     places, _ = _places(key, aspect, settings, size, size)
     indices = _indices(places, len(pixels))
     sample = jax.vmap(lambda plane: map_coordinates(plane, indices, 1, "nearest"), 2, 2)

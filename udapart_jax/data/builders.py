@@ -14,10 +14,10 @@ from PIL import Image
 
 from udapart_jax import cache
 from udapart_jax.data.collection import Collection, Item
-from udapart_jax.data.files import in_threads
 from udapart_jax.data.photos import plain_jpeg, shrunk_size
 from udapart_jax.errors import InputError
 from udapart_jax.progress import log, progress
+from udapart_jax.threads import in_threads
 
 # A change to any of these modules can change a picture or a mask.
 _DECIDE_PIXELS = (
@@ -69,9 +69,32 @@ def prepare(collection: Collection, long_edge: int, labels: bool) -> Prepared:
     skipped = json.loads((folder / "skipped.json").read_text())
     for item in collection.items:
         if item.name in skipped:
-            log.warning("skipped %s: %s", item.path, skipped[item.name])
+            name_skipped(item, skipped[item.name])
     kept = tuple(item for item in collection.items if item.name not in skipped)
     return Prepared(kept, collection.parts if labels else None, key, tfds_builder.source(folder))
+
+
+def decoded(collection: Collection, long_edge: int) -> tuple[Prepared, list[str]]:
+    """A few photos, held in memory instead. Also why each was left out: "" if it was not."""
+
+    def read(item: Item) -> np.ndarray | str:
+        try:
+            return item.picture(long_edge)
+        except InputError as error:
+            return _cause(item, error)
+
+    results = list(zip(collection.items, in_threads(read, collection.items), strict=True))
+    pictures = {item: {"image": x} for item, x in results if not isinstance(x, str)}
+    causes = [x if isinstance(x, str) else "" for _, x in results]
+    return Prepared(tuple(pictures), None, "", list(pictures.values())), causes
+
+
+def name_skipped(item: Item, cause: str) -> None:
+    log.warning("skipped %s: %s", item.path, cause)
+
+
+def _cause(item: Item, error: InputError) -> str:
+    return str(error).removeprefix(f"{item.path}: ")
 
 
 def _examples(
@@ -88,7 +111,7 @@ def _examples(
         elif labels:
             raise example
         else:
-            skipped[item.name] = str(example).removeprefix(f"{item.path}: ")
+            skipped[item.name] = _cause(item, example)
     if len(skipped) == len(items):
         raise InputError(f"{collection.place}: holds no readable photo")
 

@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import UInt8
 
 from udapart_jax import cache
-from udapart_jax.data.files import in_threads
 from udapart_jax.data.photos import Box, Size, photo_size, read_photo
 from udapart_jax.errors import InputError
 from udapart_jax.parts import BACKGROUND, MAX_PARTS
 from udapart_jax.progress import progress
+from udapart_jax.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Collection:
 
         def one(item: Item) -> str:
             return cache.digest(
-                (item.name, _photo_digest(item), item.crop, item.box, item.prototype),
+                (item.name, photo_digest(item), item.crop, item.box, item.prototype),
                 item.viewpoint and astuple(item.viewpoint),
                 labels and item.labels and item.labels.digest(),
             )
@@ -111,7 +111,7 @@ class Collection:
 
 def photo_digests(collection: Collection) -> list[str]:
     """A key for each item's photo file, whatever its name."""
-    return list(in_threads(_photo_digest, collection.items))
+    return list(in_threads(photo_digest, collection.items))
 
 
 def shared_photos(digests: Iterable[str], collection: Collection) -> int:
@@ -139,7 +139,7 @@ def skipped_notes(place: Path, skipped: Mapping[str, Sequence[str]]) -> tuple[st
     )
 
 
-def _photo_digest(item: Item) -> str:
+def photo_digest(item: Item) -> str:
     try:
         return cache.file_digest([item.path])
     except OSError:

@@ -3,20 +3,13 @@
 import json
 import os
 import unicodedata
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from udapart_jax.errors import InputError
 
-A = TypeVar("A")
-B = TypeVar("B")
-
-# Past this, decoded photos cost more memory than the threads save time.
-_THREADS = min(os.cpu_count() or 1, 8)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
 
 
@@ -67,15 +60,3 @@ def list_files(folder: Path, suffixes: tuple[str, ...], skip: tuple[str, ...] = 
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         names += (prefix + f for f in files if f[0] != "." and f.lower().endswith(suffixes))
     return sorted(names)
-
-
-def in_threads(work: Callable[[A], B], inputs: Iterable[A]) -> Iterator[B]:
-    """`map` on threads, holding only a few results at a time."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        waiting: deque[Future[B]] = deque()
-        for value in inputs:
-            waiting.append(pool.submit(work, value))
-            if len(waiting) > 4 * _THREADS:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()

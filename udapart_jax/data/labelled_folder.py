@@ -22,7 +22,7 @@ from udapart_jax.errors import InputError
 from udapart_jax.parts import BACKGROUND, palette
 
 _PALETTE = palette().tobytes()
-_SEAL = "udapart"
+_SEAL, _ORIGIN = "udapart", "udapart-origin"
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,26 @@ def mask_names(names: Sequence[str]) -> list[str]:
         stems = kept
 
 
-def write_mask(path: Path, mask: Integer[np.ndarray, "h w"]) -> None:
+def with_mask_names(items: Sequence[Item]) -> list[tuple[Item, str]]:
+    return list(zip(items, mask_names([item.name for item in items]), strict=True))
+
+
+def write_mask(path: Path, mask: Integer[np.ndarray, "h w"], origin: str = "") -> None:
+    """`origin` is a key for all that the mask was made from."""
     image = Image.fromarray(np.asarray(mask, np.uint8))
     image.putpalette(_PALETTE)
     seal = PngInfo()
     seal.add_text(_SEAL, cache.digest(image))
+    seal.add_text(_ORIGIN, origin)
     with cache.replacing(path) as scratch:
         image.save(scratch, "PNG", compress_level=3, pnginfo=seal)
+
+
+def origin_of(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    with Image.open(path) as image:
+        return image.info.get(_ORIGIN)
 
 
 def is_as_written(path: Path) -> bool:

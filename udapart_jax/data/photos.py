@@ -74,7 +74,8 @@ def read_photo(
         height, width = shrunk_size(size, long_edge)
         if not crop and (height, width) != size:
             # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-            image.draft(None, shrunk_size(image.size, long_edge))
+            # A phone's 4,032 pixels give 1,008, which is near enough to 1,024.
+            image.draft(None, shrunk_size(image.size, max(1, round(0.97 * max(height, width)))))
         ImageOps.exif_transpose(image, in_place=True)
         picture = _rgb(image.crop(crop) if crop else image)
         return np.array(picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))

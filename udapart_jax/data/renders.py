@@ -31,6 +31,7 @@ VIEWS_PER_SHAPE = 4
 PARALLEL_PIXELS = 2e6
 
 Row = dict[str, Any]
+Share = tuple[int, int]  # the i-th of n shares of the shapes
 
 
 def style_of(config: ConfigDict) -> Style:
@@ -53,6 +54,7 @@ def write_renders(
     seed: int,
     style: Style,
     strips: Sequence[Picture] = (),
+    share: Share | None = None,
 ) -> None:
     """Random views. `strips` are pieces of real scenes for the backgrounds."""
     names = list(category.prototypes)
@@ -68,10 +70,12 @@ def write_renders(
         }
         for shape in range(-(-len(numbers) // per_shape))
     ]
-    _write(folder, category, shapes, seed, style, strips, posed=False)
+    _write(folder, category, shapes, seed, style, strips, share, posed=False)
 
 
-def write_pool(folder: Path, category: Category, azimuths: int, style: Style) -> None:
+def write_pool(
+    folder: Path, category: Category, azimuths: int, style: Style, share: Share | None = None
+) -> None:
     """Each prototype from evenly spread azimuths, at each of the category's pool elevations."""
     views = list(product(np.arange(azimuths) * 360 / azimuths, category.pool_elevations))
     shapes = [
@@ -79,7 +83,7 @@ def write_pool(folder: Path, category: Category, azimuths: int, style: Style) ->
         for index, name in enumerate(category.prototypes)
     ]
     alone = replace(style, bystanders=0, empty=0, free_aspect=True)
-    _write(folder, category, shapes, 0, alone, (), posed=True)
+    _write(folder, category, shapes, 0, alone, (), share, posed=True)
 
 
 def _row(number: int, prototype: str, azimuth: float, elevation: float) -> Row:
@@ -102,8 +106,12 @@ def _write(
     seed: int,
     style: Style,
     strips: Sequence[Picture],
+    share: Share | None,
     posed: bool,
 ) -> None:
+    """A `share` has no progress bar of its own."""
+    if share and not (shapes := shapes[share[0] :: share[1]]):
+        return
     rows = [row for shape in shapes for row in shape.values()]
     left = [s for s in shapes if not all(_mask_path(folder, row).exists() for row in s.values())]
     count = sum(map(len, left))
@@ -116,8 +124,10 @@ def _write(
             yield joblib.delayed(_draw_shape)(folder, category, shape, seed, style, some, posed)
 
     workers = -1 if count * style.width * style.height > PARALLEL_PIXELS else 1
-    with progress(None, "rendering", len(rows), len(rows) - count) as bar:
-        for done in joblib.Parallel(workers, return_as="generator_unordered")(jobs()):
+    # Idle workers hold memory, and would long outlive a command that is killed.
+    in_workers = joblib.Parallel(workers, return_as="generator_unordered", idle_worker_timeout=5)
+    with progress(None, None if share else "rendering", len(rows), len(rows) - count) as bar:
+        for done in in_workers(jobs()):
             bar.update(done)
     write_csv(folder / "viewpoints.csv", rows)
     write_parts(folder, category.parts)

@@ -11,9 +11,11 @@ from jaxtyping import Float, Int, UInt8
 from PIL import Image
 
 from udapart_jax import cache
+from udapart_jax.threads import in_threads
 
 if TYPE_CHECKING:
     from udapart_jax.data.builders import Prepared
+    from udapart_jax.data.collection import Item
 
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
 Example = dict[str, np.ndarray]
@@ -46,7 +48,7 @@ def pasted(
 
 @dataclass(frozen=True)
 class Views:
-    """A source of examples: `pixels`, the true `aspect`, and `labels` where there are any."""
+    """A source of examples: `pixels`, any `labels`, the true `aspect`, the `picture`'s index."""
 
     pictures: "Prepared"
     indices: Int[np.ndarray, " n"]
@@ -54,6 +56,7 @@ class Views:
     side: int = 0
     labels: UInt8[np.ndarray, "n s s"] | None = None  # instead of the pictures' own
     relabel: UInt8[np.ndarray, " 256"] | None = None  # a table applied to the pictures' own
+    wanted: tuple[str, ...] = ("pixels", "labels")
 
     @classmethod
     def whole(cls, pictures: "Prepared") -> "Views":
@@ -61,6 +64,24 @@ class Views:
 
     def at(self, side: int) -> "Views":
         return replace(self, side=side)
+
+    def only(self, wanted: str) -> "Views":
+        return replace(self, wanted=(wanted,))
+
+    def within(self, windows: Float[np.ndarray, "n 4"]) -> "Views":
+        return replace(self, windows=windows)
+
+    def take(self, some: Int[np.ndarray, " m"]) -> "Views":
+        labels = None if self.labels is None else self.labels[some]
+        return replace(self, indices=self.indices[some], windows=self.windows[some], labels=labels)
+
+    def all_labels(self) -> UInt8[np.ndarray, "n s s"]:
+        examples = in_threads(self.only("labels").__getitem__, range(len(self)))
+        return np.stack([example["labels"] for example in examples])
+
+    @property
+    def items(self) -> list["Item"]:
+        return [self.pictures.items[index] for index in self.indices]
 
     @property
     def key(self) -> str:
@@ -74,12 +95,14 @@ class Views:
         stored, window = self.pictures[int(self.indices[index])], self.windows[index]
         width, height = (window[2:] - window[:2]) * stored["image"].shape[1::-1]
         example = {
-            "pixels": squashed(stored["image"], self.side, window),
             "aspect": np.array(width / height, np.float32),
+            "picture": np.array(self.indices[index], np.int32),
         }
-        if self.labels is not None:
+        if "pixels" in self.wanted:
+            example["pixels"] = squashed(stored["image"], self.side, window)
+        if "labels" in self.wanted and self.labels is not None:
             example["labels"] = self.labels[index]
-        elif "mask" in stored:
+        elif "labels" in self.wanted and "mask" in stored:
             labels = squashed(stored["mask"], self.side, window)
             example["labels"] = labels if self.relabel is None else self.relabel[labels]
         return example

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from jaxtyping import Int, UInt8
 
+from udapart_jax import hosts
 from udapart_jax.data.collection import Collection
 from udapart_jax.data.label_map import LabelMap
+from udapart_jax.threads import in_threads
 
 if TYPE_CHECKING:
-    from udapart_jax.inference.segmenter import Segmenter
+    from udapart_jax.inference.segmenter import Segmented, Segmenter
 
 
 def confusion(
@@ -34,8 +36,16 @@ def scores(counts: Int[np.ndarray, "truth predicted"], classes: Sequence[str]) -
 
 
 def evaluate(segmenter: "Segmenter", data: Collection, label_map: LabelMap) -> dict[str, Any]:
+    """Each process counts its own share of the photos."""
     classes = len(label_map.classes)
-    counts = np.zeros((classes, classes), np.int64)
-    for item, _, mask in segmenter.segment(data.items, "scoring"):
-        counts += confusion(label_map.from_data[item.mask()], label_map.from_model[mask], classes)
+
+    def count(found: "Segmented") -> np.ndarray:
+        truth = label_map.from_data[found.item.mask()]
+        return confusion(truth, label_map.from_model[found.mask()], classes)
+
+    def own_counts() -> np.ndarray:
+        found = segmenter.segment(hosts.own_share(data.items), "scoring")
+        return sum(in_threads(count, found), np.zeros((classes, classes), np.int64))
+
+    counts = np.sum(hosts.from_each(own_counts), axis=0)
     return scores(counts, label_map.classes) | {"images": len(data)}

@@ -9,12 +9,12 @@ import numpy as np
 from jaxtyping import Int
 
 from udapart_jax.data.collection import Collection, Item
-from udapart_jax.data.files import in_threads
 from udapart_jax.data.labelled_folder import MaskOnly
 from udapart_jax.data.viewpoints import VIEWS
 from udapart_jax.errors import InputError
 from udapart_jax.parts import IGNORE
 from udapart_jax.progress import progress
+from udapart_jax.threads import in_threads
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

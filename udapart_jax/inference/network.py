@@ -31,7 +31,7 @@ class Network:
             len(parts),
             None if settings.frozen else encoder.module(parallel.AXIS),
             axis_name=parallel.AXIS,
-            dtype=parallel.dtype(config.precision),
+            dtype=encoder.dtype,
             **settings.head,
         )
         framing = Augment(**config.joint.augment).plain()
@@ -98,4 +98,6 @@ def cut(
     start, end = window[:2][::-1] * len(x), window[2:][::-1] * len(x)
     scale = side / (end - start)
     shape = side, side, x.shape[-1]
-    return jax.image.scale_and_translate(x, shape, (0, 1), scale, -start * scale, method)
+    return jax.image.scale_and_translate(
+        x, shape, (0, 1), scale, -start * scale, method, precision=None
+    )

@@ -11,7 +11,7 @@ from udapart_jax.data.augment import augment_pixels
 from udapart_jax.data.views import WHOLE
 from udapart_jax.inference.network import Network, cut
 from udapart_jax.matching import locate
-from udapart_jax.models.deeplab import resized
+from udapart_jax.models.convolution import enlarged_planes
 from udapart_jax.parallel import Tree
 
 # In sides of the network's input: the squashed photo keeps enough detail to zoom into.
@@ -24,7 +24,10 @@ class Prediction(NamedTuple):
     windows: Float[Array, "b 4"]  # where they lie in the photo; the rest is background
 
 
-@partial(jax.jit, static_argnames=("network", "zoom", "every"))
+def canvas_side(network: Network, zoom: int) -> int:
+    return CANVAS * network.size if zoom else network.size
+
+
 def predict(
     weights: Tree,
     canvases: UInt8[Array, "b c c 3"],
@@ -61,20 +64,28 @@ def predict(
     background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
     probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
     side = LABELS * network.size
-    labels = jax.lax.map(lambda x: _labels(resized(x[None], side, side)[0]), probabilities)
+    labels = jax.lax.map(lambda x: _labels(enlarged_planes(x, side, side)), probabilities)
     return Prediction(labels.astype(jnp.uint8), windows)
 
 
 def _framed(network: Network, canvas: Array, window: Array, aspect: Array) -> Array:
-    pixels = cut(canvas.astype(jnp.float32), window, network.size, "cubic").clip(0, 255)
+    pixels = canvas
+    if len(canvas) != network.size:
+        pixels = cut(canvas.astype(jnp.float32), window, network.size, "cubic")
+        pixels = jnp.rint(pixels.clip(0, 255)).astype(jnp.uint8)
     return augment_pixels(jax.random.key(0), pixels, aspect, network.framing, network.size)
 
 
 def _subjects(probabilities: Float[Array, "g g parts"], every: bool) -> Array:
     """Grown by a cell first, which joins mirrors and thin parts to their vehicle."""
-    return locate.subjects(locate.grown(_labels(probabilities) > 0), every).all
+    return locate.subjects(locate.grown(probabilities[..., 0] <= 0.5), every).all
 
 
-def _labels(probabilities: Float[Array, "h w parts"]) -> Array:
+def _labels(probabilities: Float[Array, "h parts w"]) -> Array:
     """Background must beat all parts together: doubt about which part it is erases no thin one."""
-    return jnp.where(probabilities[..., 0] > 0.5, 0, 1 + probabilities[..., 1:].argmax(axis=-1))
+    # XLA's argmax is ten times slower on a CPU than this.
+    labels, best = jnp.ones_like(probabilities[:, 1], jnp.int32), probabilities[:, 1]
+    for part in range(2, probabilities.shape[1]):
+        labels = jnp.where(probabilities[:, part] > best, part, labels)
+        best = jnp.maximum(best, probabilities[:, part])
+    return jnp.where(probabilities[:, 0] > 0.5, 0, labels)

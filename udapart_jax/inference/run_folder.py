@@ -18,7 +18,9 @@ from udapart_jax.errors import InputError
 
 FORMAT = 1
 # These change when files are written, not what is learnt.
-FREE_TO_CHANGE = ("config.checkpoint_every", "config.log_every", "config.weights.")
+FREE_TO_CHANGE = tuple(
+    f"config.{key}" for key in ("checkpoint_every", "log_every", "profile_steps", "weights.")
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,10 @@ class RunFolder:
     def start(self, record: dict[str, Any]) -> None:
         with cache.replacing(self.record_file) as scratch:
             scratch.write_text(json.dumps({"format": FORMAT, **record}, indent=1))
+
+    def save_scores(self, scores: dict[str, Any]) -> None:
+        with cache.replacing(self.scores_file) as scratch:
+            scratch.write_text(json.dumps(scores, indent=1))
 
     def weights(self) -> dict[str, Any]:
         if not self.weights_file.exists():

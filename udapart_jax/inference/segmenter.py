@@ -1,27 +1,29 @@
 """The trained segmenter, applied to photos of any size."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 from ml_collections import ConfigDict
 
+from udapart_jax import cache, hosts, parallel
 from udapart_jax.config import restored
 from udapart_jax.data.collection import Item
-from udapart_jax.data.files import in_threads
-from udapart_jax.data.views import pasted, squashed
+from udapart_jax.data.loader import batched
+from udapart_jax.data.views import Example, pasted, squashed
 from udapart_jax.errors import InputError
-from udapart_jax.features import batch_size
+from udapart_jax.features import for_inference
 from udapart_jax.inference.network import Network
-from udapart_jax.inference.predict import CANVAS, predict
+from udapart_jax.inference.predict import Prediction, canvas_side, predict
 from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.parallel import Tree
 from udapart_jax.progress import log, progress
+from udapart_jax.threads import in_threads
 
 LONG_EDGE = 1600  # at which photos are read, and overlays drawn
 
@@ -29,7 +31,12 @@ LONG_EDGE = 1600  # at which photos are read, and overlays drawn
 class Segmented(NamedTuple):
     item: Item
     picture: UInt8[np.ndarray, "rows columns 3"]  # perhaps shrunk
-    mask: UInt8[np.ndarray, "h w"]  # at the photo's own size
+    labels: UInt8[np.ndarray, "s s"]
+    window: Float[np.ndarray, " 4"]  # where the labels lie
+
+    def mask(self) -> UInt8[np.ndarray, "h w"]:
+        """At the photo's own size."""
+        return pasted(self.labels, self.window, self.item.size())
 
 
 @dataclass(frozen=True)
@@ -38,18 +45,26 @@ class Segmenter:
     weights: Tree
     config: ConfigDict
     category: str
+    key: str  # for the weights and settings
 
     @classmethod
     def load(cls, run: Path | str) -> "Segmenter":
         folder = RunFolder(Path(run))
-        record = folder.record()
+        record = hosts.from_leader(folder.record)
         config = restored(record["config"])
         network = Network.of(config, tuple(record["parts"]))
-        return cls(network, jax.device_put(folder.weights()), config, record["category"])
+        weights = for_inference(hosts.from_leader(folder.weights), network.encoder.dtype)
+        key = hosts.from_leader(
+            lambda: cache.file_digest([folder.record_file, folder.weights_file])
+        )
+        return cls(network, weights, config, record["category"], key)
 
     def segment(
         self, items: Sequence[Item], title: str, skip_unreadable: bool = False
     ) -> Iterator[Segmented]:
+        zoom, every = self.config.model.zoom, self.config.subjects == "all"
+        under_way: deque[tuple[Item, np.ndarray]] = deque()
+
         def read(item: Item) -> tuple[Item, np.ndarray, np.ndarray] | None:
             try:
                 picture = item.picture(LONG_EDGE)
@@ -58,19 +73,23 @@ class Segmenter:
                     raise
                 log.warning("skipped %s", error)
                 return None
-            return item, picture, squashed(picture, CANVAS * self.network.size)
+            return item, picture, squashed(picture, canvas_side(self.network, zoom))
 
-        photos = filter(None, progress(in_threads(read, items), title, len(items)))
-        size = 1 if len(items) < batch_size() else batch_size()
-        while batch := list(islice(photos, size)):
-            filled = batch + batch[-1:] * (size - len(batch))
-            found = predict(
-                self.weights,
-                np.stack([canvas for _, _, canvas in filled]),
-                np.array([p.shape[1] / p.shape[0] for _, p, _ in filled], np.float32),
-                network=self.network,
-                zoom=self.config.model.zoom,
-                every=self.config.subjects == "all",
-            )
-            for (item, picture, _), *placed in zip(batch, *jax.device_get(found), strict=False):
-                yield Segmented(item, picture, pasted(placed[0], placed[1], item.size()))
+        def examples() -> Iterator[Example]:
+            for item, picture, canvas in filter(None, in_threads(read, items)):
+                under_way.append((item, picture))
+                aspect = np.array(picture.shape[1] / picture.shape[0], np.float32)
+                yield {"canvases": canvas, "aspects": aspect}
+
+        batches = batched(examples(), parallel.batch_size(len(items)))
+        settings = {"network": self.network, "zoom": zoom, "every": every}
+        with progress(None, title, len(items)) as bar:
+            for found in parallel.spread(_predict, self.weights, batches, **settings):
+                for labels, window in zip(*jax.device_get(found), strict=True):
+                    if under_way:  # else a repeat that fills the last batch
+                        yield Segmented(*under_way.popleft(), labels, window)
+                        bar.update()
+
+
+def _predict(weights: Tree, batch: Example, **settings: Any) -> Prediction:
+    return predict(weights, batch["canvases"], batch["aspects"], **settings)

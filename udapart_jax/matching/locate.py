@@ -107,7 +107,6 @@ def with_margin(window: Float[Array, " 4"], margin: Array | float = MARGIN) -> F
     return (window + margin * jnp.concatenate([-size, size])).clip(0, 1)
 
 
-@jax.jit
 def resemblance(
     photo: Float[Array, "h w c"], render: Float[Array, "h w c"], vehicle: Bool[Array, "h w"]
 ) -> Float[Array, ""]:

@@ -1,18 +1,19 @@
 """The pool: for each prototype, the renders nearest to a fixed set of views."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
 
+from udapart_jax import pieces
 from udapart_jax.data.builders import Prepared, prepare
 from udapart_jax.data.collection import Collection, Item, Viewpoint
-from udapart_jax.data.loader import in_order
 from udapart_jax.data.viewpoints import VIEWS
 from udapart_jax.data.views import Views
+from udapart_jax.features import Draw, Encoder, stored_pieces
 from udapart_jax.matching import locate
 from udapart_jax.parts import IGNORE
 
@@ -28,6 +29,23 @@ class Pool:
     views: Views
     azimuths: Float[np.ndarray, "prototypes views"]
     elevations: Float[np.ndarray, "prototypes views"]
+    _labels: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+
+    def labels(self, side: int) -> UInt8[np.ndarray, "candidates side side"]:
+        if side not in self._labels:
+            self._labels[side] = self.views.at(side).all_labels()
+        return self._labels[side]
+
+    def cells(
+        self, encoder: Encoder
+    ) -> tuple[Float[np.ndarray, "k h w c"], Bool[np.ndarray, "k h w"]]:
+        """Features, and where the vehicle is. A third of a cell counts, so that thin frames do."""
+        stored = stored_pieces(encoder, Draw(self.views.at(encoder.size)), "encoding the pool")
+        features = pieces.joined({"": piece.arrays["encoded"]} for piece in stored)[""]
+        side = features.shape[1]
+        samples = ((np.arange(4 * side) + 0.5) * encoder.size / (4 * side)).astype(int)
+        fine = self.labels(encoder.size)[:, samples][:, :, samples] % IGNORE > 0
+        return features, fine.reshape(-1, side, 4, side, 4).mean(axis=(2, 4)) > 1 / 3
 
     def item(self, candidate: int) -> Item:
         return self.views.pictures.items[self.views.indices[candidate]]
@@ -71,9 +89,9 @@ def choose_pool(
 
 def vehicle_windows(pictures: Prepared, margin: np.ndarray | float) -> Float[np.ndarray, "n 4"]:
     """Round the labelled vehicle of each picture."""
-    boxes = np.empty((len(pictures), 4), np.float32)
-    for place, batch in in_order(Views.whole(pictures).at(128), 1):
-        boxes[place] = _box(batch["labels"][0] % IGNORE > 0)
+    boxes = np.stack(
+        [_box(labels % IGNORE > 0) for labels in Views.whole(pictures).at(128).all_labels()]
+    )
     margins = jnp.broadcast_to(margin, boxes.shape)
     return np.asarray(jax.vmap(locate.with_margin)(jnp.asarray(boxes), margins))
 

@@ -26,9 +26,28 @@ def vote(
     parts: int,
 ) -> Float[Array, "side side parts"]:
     """Each part's share of the candidates' warped labels."""
-    warped = jax.vmap(partial(spline.warp_labels, height=side, width=side))(labels, warps)
-    say = jax.nn.softmax(scores / VOTE_TEMPERATURE)
+    warped, say = _ballots(labels, warps, scores, side)
     return (say[:, None, None, None] * jax.nn.one_hot(warped, parts)).sum(axis=0)
+
+
+def elected(
+    labels: UInt8[Array, "keep rows columns"],
+    warps: Float[Array, "keep 25 2"],
+    scores: Float[Array, " keep"],
+    side: int,
+) -> UInt8[Array, "side side"]:
+    """The part that wins `vote`, found among the few candidates instead of the many parts."""
+    warped, say = _ballots(labels, warps, scores, side)
+    winner, most = warped[0], jnp.zeros((side, side))
+    for own in warped:
+        support = sum(weight * (other == own) for other, weight in zip(warped, say, strict=True))
+        winner, most = jnp.where(support > most, own, winner), jnp.maximum(support, most)
+    return winner
+
+
+def _ballots(labels: Array, warps: Array, scores: Array, side: int) -> tuple[Array, Array]:
+    warped = jax.vmap(partial(spline.warp_labels, height=side, width=side))(labels, warps)
+    return warped, jax.nn.softmax(scores / VOTE_TEMPERATURE)
 
 
 @jax.jit

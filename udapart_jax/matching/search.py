@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from udapart_jax import parallel
 from udapart_jax.matching import similarity, spline
 from udapart_jax.matching.similarity import Pool
 
@@ -72,21 +73,24 @@ def match(
     """
     photos, pool = jnp.asarray(photo_features), jnp.asarray(pool_features)
     _check(photos, pool, settings)
-    count, height, width, _ = photos.shape
-    shape = (count, *pool.shape[:2])
-    mask = jnp.broadcast_to(True if allowed is None else allowed, shape)
+    shape = (len(photos), *pool.shape[:2])
     renders = pool.reshape(-1, *pool.shape[2:])
-
-    # A CPU takes one render and one photo at a time, to stay within its caches.
-    on_cpu = jax.default_backend() == "cpu"
-    chunk = max(1, VOLUME_BYTES // (4 * height * width * math.prod(pool.shape[:-1])))
-    prepared = similarity.prepare(renders, None if on_cpu else len(renders))
-    found = jax.lax.map(
-        lambda pair: _match_photo(pair[0], pair[1], prepared, settings),
-        (photos, mask.reshape(count, len(renders))),
-        batch_size=None if on_cpu else chunk,
-    )
+    mask = jnp.broadcast_to(True if allowed is None else allowed, shape).reshape(-1, len(renders))
+    found = match_prepared(photos, similarity.prepare(renders), mask, settings)
     return found._replace(scores=found.scores.reshape(shape))
+
+
+def match_prepared(
+    photos: Float[Array, "n h w c"], pool: Pool, allowed: Bool[Array, "n k"], settings: Search
+) -> Matches:
+    """`match`, for a pool that is prepared once for many calls. The scores are [n, k]."""
+    chunk = max(1, VOLUME_BYTES // (4 * math.prod((*photos.shape[1:3], *pool.cells.shape[:-1]))))
+    return jax.lax.map(
+        lambda pair: _match_photo(pair[0], pair[1], pool, settings),
+        (photos, allowed),
+        # A CPU takes one photo at a time, to stay within its caches.
+        batch_size=chunk if parallel.has_accelerator() else None,
+    )
 
 
 class _Fits(NamedTuple):

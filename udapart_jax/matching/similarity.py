@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from udapart_jax import parallel
+
 TINY = 1e-12  # Keeps a zero vector's cosine, and its gradient, finite.
 
 
@@ -28,9 +30,11 @@ def unit(features: Float[Array, "*cells c"]) -> Float[Array, "*cells c"]:
     return features * jax.lax.rsqrt(jnp.sum(features**2, axis=-1, keepdims=True) + TINY)
 
 
-def prepare(renders: Float[Array, "k rows columns c"], chunk: int | None = None) -> Pool:
-    """Bfloat16 features stay so; others become float32. `chunk` renders are worked on at once."""
+def prepare(renders: Float[Array, "k rows columns c"]) -> Pool:
+    """Bfloat16 features stay so; others become float32."""
     cells = unit(renders)
+    # A CPU takes one render at a time, to stay within its caches.
+    chunk = len(renders) if parallel.has_accelerator() else None
     products = jax.lax.map(_neighbours, cells, batch_size=chunk)
     return Pool(cells.astype(renders.dtype) if renders.dtype == jnp.bfloat16 else cells, products)
 

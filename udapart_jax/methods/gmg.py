@@ -7,7 +7,6 @@ believes are trained on, together with the renders.
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import NamedTuple
 
 import jax
@@ -15,11 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from udapart_jax import hosts, parallel, pieces
 from udapart_jax.data.augment import Augment
-from udapart_jax.data.loader import Columns, in_order
 from udapart_jax.data.views import WHOLE, Views, pasted
-from udapart_jax.features import Draw, batch_size, fill
+from udapart_jax.features import Draw
 from udapart_jax.inference.network import Network
+from udapart_jax.matching.matcher import Matched
 from udapart_jax.matching.pseudo_labels import (
     confident,
     gains,
@@ -34,11 +34,9 @@ from udapart_jax.methods.material import Material
 from udapart_jax.models.deeplab import STRIDE, resized
 from udapart_jax.parallel import Tree
 from udapart_jax.parts import IGNORE, can_mirror, mirror_table
-from udapart_jax.progress import progress
-from udapart_jax.training.loop import Domain, Phase
+from udapart_jax.training.feed import Domain
+from udapart_jax.training.loop import Phase
 from udapart_jax.training.losses import Term, cross_entropy
-
-BALANCE_PHOTOS = 128  # enough to measure the parts' areas
 
 
 class Evidence(NamedTuple):
@@ -66,87 +64,76 @@ def phase(material: Material, network: Network, source_model: Tree, start: int) 
 def pseudo_labels(
     material: Material, network: Network, source_model: Tree
 ) -> UInt8[np.ndarray, "n s s"]:
-    """For each of `material.matched.crops`."""
-    settings, count = material.config.pseudo, len(material.matched.crops)
-    factors = np.ones(len(network.parts), np.float32)
-    if settings.balance:
-        some = islice(_evidence(material, network, source_model), BALANCE_PHOTOS // batch_size())
-        cells = [
-            np.array(seen[:2])[:, :, ::3, ::3].reshape(2, -1, len(factors)) for _, seen in some
-        ]
-        factors = np.asarray(gains(*np.concatenate(cells, axis=1))) ** (
-            settings.balance * _trust(material)
+    """For each photo that has a good match. The thresholds are those of all of them."""
+    settings, (crops, matched) = material.config.pseudo, _good(material)
+    models = parallel.kept((source_model, material.matcher.pool_labels))
+    looks = [(network, False)]
+    if settings.second_look:
+        # Mirrored and larger, it makes other mistakes than the first, and sees small parts better.
+        looks.append((network.at(settings.second_look), can_mirror(network.parts)))
+
+    def evidence(piece: pieces.Piece) -> Iterator[Evidence]:
+        inputs = (
+            network_inputs(net, Draw(crops.take(piece).at(net.size), net.framing.plain(mirror)))
+            for net, mirror in looks
+        )
+        batches = zip(matched.take(piece).fits(), *inputs, strict=True)
+        return parallel.spread(_weigh, models, batches, looks=tuple(looks))
+
+    def balance() -> np.ndarray:
+        """One piece is enough to measure the parts' areas."""
+        piece = pieces.cut(len(crops))[0]
+        thinned = ([np.asarray(x)[:, ::3, ::3] for x in seen[:2]] for seen in evidence(piece))
+        cells = (x.reshape(-1, x.shape[-1]) for x in parallel.unbatched(thinned, len(piece)))
+        return np.asarray(gains(*cells)) ** (settings.balance * _trust(material))
+
+    def label(piece: pieces.Piece) -> pieces.Arrays:
+        how = {"snap": settings.snap, "fuse": settings.fuse}
+        found = parallel.spread(_label, factors, evidence(piece), **how)
+        return dict(
+            zip(("labels", "confidence"), parallel.unbatched(found, len(piece)), strict=True)
         )
 
-    side = -(-network.size // STRIDE)
-    labels = np.empty((count, side, side), np.uint8)
-    confidence = np.empty(labels.shape, np.float32)
-    with progress(None, "pseudo-labelling", count) as bar:
-        for place, seen in _evidence(material, network, source_model):
-            found = _label(seen, factors, settings.snap, settings.fuse)
-            fill(labels, place, found[0])
-            fill(confidence, place, found[1])
-            bar.update(place.stop - place.start)
-    return confident(labels, confidence, settings.percentile, settings.per_part)
+    factors = hosts.from_leader(balance) if settings.balance else np.ones(len(network.parts), "f4")
+    found = pieces.joined(pieces.each(label, len(crops), "pseudo-labelling"))
+    return confident(**found, percentile=settings.percentile, per_part=settings.per_part)
+
+
+def _good(material: Material) -> tuple[Views, Matched]:
+    """The subjects that have a good match, and their matches."""
+    matched, good = material.matched, np.flatnonzero(material.matched.good)
+    return Views.whole(material.photos).within(matched.windows).take(good), matched.take(good)
 
 
 def _trust(material: Material) -> float:
     """A few photos' mistakes do not average out, so they must not overrule the renders."""
-    count = len(material.matched.crops)
+    count = int(material.matched.good.sum())
     return count / (count + material.config.pseudo.few_photos)
 
 
-def _evidence(
-    material: Material, network: Network, source_model: Tree
-) -> Iterator[tuple[slice, Evidence]]:
-    matched, size = material.matched, material.config.pseudo.second_look
-    looks = [(network, False)]
-    if size:
-        # Mirrored and larger, it makes other mistakes than the first, and sees small parts better.
-        looks.append((network.at(size), can_mirror(network.parts)))
-    inputs = [
-        network_inputs(
-            net,
-            Draw(matched.crops.at(net.size), net.framing.plain(mirror)),
-            "encoding the subjects",
-        )
-        for net, mirror in looks
-    ]
-    fits = Columns({"best": matched.best, "warps": matched.warps, "scores": matched.scores})
-    source_model, pool_labels = jax.device_put((source_model, matched.pool_labels))
-    for (place, fit), *seen in zip(in_order(fits, batch_size()), *inputs, strict=True):
-        batches = [batch for _, batch in seen]
-        yield place, _weigh(source_model, batches, pool_labels, fit, tuple(looks))
-
-
-@partial(jax.jit, static_argnums=4)
 def _weigh(
-    source_model: Tree,
-    batches: list[dict[str, Array]],
-    pool_labels: UInt8[Array, "candidates s s"],
-    fit: dict[str, Array],
+    models: tuple[Tree, UInt8[Array, "candidates s s"]],
+    batch: tuple[dict[str, Array], ...],
     looks: tuple[tuple[Network, bool], ...],
 ) -> Evidence:
+    (source_model, pool_labels), (fits, *batches) = models, batch
     network, first = looks[0][0], batches[0]
     side, parts = -(-network.size // STRIDE), len(network.parts)
     beliefs = jnp.zeros(())
-    for (net, mirrored), batch in zip(looks, batches, strict=True):
-        seen = net.probabilities(
-            source_model, batch["pixels"], batch.get("encoded"), batch["aspect"]
-        )
+    for (net, mirrored), look in zip(looks, batches, strict=True):
+        seen = net.probabilities(source_model, look["pixels"], look.get("encoded"), look["aspect"])
         if mirrored:
             seen = seen[:, :, ::-1, mirror_table(network.parts)[:parts]]
         beliefs += resized(seen, side, side) / len(looks)
     votes = jax.vmap(partial(vote, side=side, parts=parts))(
-        pool_labels[fit["best"]], fit["warps"], fit["scores"]
+        pool_labels[fits["best"]], fits["warps"], fits["scores"]
     )
     pictures = network.unframed(resized(first["pixels"] / 255, side, side), first["aspect"])
     return Evidence(beliefs, votes, pictures)
 
 
-@partial(jax.jit, static_argnums=(2, 3))
 def _label(
-    seen: Evidence, factors: Float[Array, " parts"], snap: int, fuse: float
+    factors: Float[Array, " parts"], seen: Evidence, snap: int, fuse: float
 ) -> tuple[UInt8[Array, "b g g"], Float[Array, "b g g"]]:
     def one(beliefs: Array, votes: Array, picture: Array) -> tuple[Array, Array]:
         return label_and_confidence(
@@ -157,8 +144,8 @@ def _label(
 
 
 def _photo_domain(material: Material, network: Network, labels: np.ndarray) -> Domain:
-    config, matched = material.config, material.matched
-    crops = replace(matched.crops, labels=labels, side=network.size)
+    config, (crops, matched) = material.config, _good(material)
+    crops = replace(crops, labels=labels, side=network.size)
     wholes = [_wholes(crops, matched.crowded)] if config.pseudo.whole else []
     augment, batch = (
         Augment(**config.joint.augment).safe_for(network.parts),

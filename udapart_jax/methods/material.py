@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from udapart_jax import cache
+from udapart_jax import cache, pieces
 from udapart_jax.data.builders import Prepared, prepare
 from udapart_jax.data.collection import Collection
 from udapart_jax.data.formats import open_data
@@ -16,7 +17,9 @@ from udapart_jax.data.renders import render_numbers, style_of, write_pool, write
 from udapart_jax.data.views import WHOLE, Views
 from udapart_jax.errors import InputError
 from udapart_jax.features import Encoder
-from udapart_jax.matching import locate, stages
+from udapart_jax.matching import locate
+from udapart_jax.matching.locator import Located, Locator, check_boxes, scenery
+from udapart_jax.matching.matcher import Matched, Matcher, name_unmatched
 from udapart_jax.matching.pool import Pool, choose_pool, vehicle_windows
 from udapart_jax.matching.search import Search
 from udapart_jax.synthetic.category import Category
@@ -60,8 +63,7 @@ class Material:
     def photos(self) -> Prepared:
         photos = self.unlabelled or self.stand_in("train")
         prepared = prepare(photos, self.config.photos.long_edge, labels=False)
-        for item in prepared.items:
-            stages.given_window(item)
+        check_boxes(prepared.items)
         return prepared
 
     @property
@@ -78,18 +80,45 @@ class Material:
             side = int(np.sqrt(POOL_PIXELS) * max(config.locate.size, config.match.size))
             style = Style(side, side, margin=2 * locate.MARGIN)
             write = partial(write_pool, azimuths=config.match.azimuths, style=style)
-            renders = self._rendered(write, "pool", config.match.azimuths, asdict(style))
+            views = config.match.azimuths * len(self.category.pool_elevations)
+            count = len(self.category.prototypes) * views
+            renders = self._rendered(write, count, "pool", config.match.azimuths, asdict(style))
         elevations = self.category.pool_elevations
         return choose_pool(renders, config.match.azimuths, elevations, config.render.long_edge)
 
     @cached_property
-    def located(self) -> stages.Located:
-        return stages.locate_photos(self.photos, self.pool, self.config)
+    def locator(self) -> Locator:
+        return Locator.of(self.pool, self.config)
 
     @cached_property
-    def matched(self) -> stages.Matched:
-        known = [item.viewpoint if self.with_viewpoints else None for item in self.photos.items]
-        return stages.match_photos(self.photos, self.located, self.pool, self.config, known)
+    def matcher(self) -> Matcher:
+        return Matcher.of(self.pool, self.config, self.with_viewpoints)
+
+    @cached_property
+    def located(self) -> Located:
+        wholes, locator = Views.whole(self.photos), self.locator
+        keep = self._trains_on(locator.encoder) and self.config.pseudo.whole
+
+        def work(piece: pieces.Piece) -> pieces.Arrays:
+            some = wholes.take(piece)
+            key = cache.digest(locator.key, some.key)
+            return cache.arrays("located", key, partial(locator, some, keep))
+
+        return Located(**pieces.joined(pieces.each(work, len(wholes), "locating")))
+
+    @cached_property
+    def matched(self) -> Matched:
+        wholes, located, matcher = Views.whole(self.photos), self.located, self.matcher
+        keep = self._trains_on(matcher.encoder)
+
+        def work(piece: pieces.Piece) -> pieces.Arrays:
+            some, theirs = wholes.take(piece), Located(*(array[piece] for array in located))
+            key = cache.digest(matcher.key, some.key, theirs)
+            return cache.arrays("matches", key, partial(matcher, some, theirs, keep))
+
+        matched = Matched(**pieces.joined(pieces.each(work, len(wholes), "matching")))
+        name_unmatched([item.name for item in wholes.take(np.flatnonzero(~matched.good)).items])
+        return matched
 
     @cached_property
     def renders(self) -> Views:
@@ -109,22 +138,34 @@ class Material:
         style = replace(style_of(self.config), weathered=True, empty=0)
         return self._random_renders(numbers, self.config.seed + 1, style, [])
 
+    def _trains_on(self, encoder: Encoder) -> bool:
+        return self.config.model.frozen and encoder == Encoder.of(self.config, "model")
+
     def _strips(self) -> list[Picture]:
         if not self.config.render.photo_backgrounds:
             return []
-        return stages.scenery(self.photos, self.located, self.config.render.style.width)
+        return scenery(self.photos, self.located, self.config.render.style.width)
 
     def _random_renders(
         self, numbers: range, seed: int, style: Style, strips: Sequence[Picture]
     ) -> Collection:
         write = partial(write_renders, numbers=numbers, seed=seed, style=style, strips=strips)
-        return self._rendered(write, numbers.start, numbers.stop, seed, asdict(style), strips)
+        return self._rendered(write, len(numbers), numbers.start, seed, asdict(style), strips)
 
-    def _rendered(self, write: partial[None], *settings: object) -> Collection:
+    def _rendered(self, write: partial[None], count: int, *settings: object) -> Collection:
         category, code = self.category, cache.code_digest("synthetic", "data/renders.py")
-        key = cache.digest(category.name, category.key, category.parts, settings, code)
-        folder = cache.cached("renders", key, lambda place: write(place, category), resumes=True)
-        return open_data(folder)
+        key = cache.digest(category.name, category.key, category.parts, count, settings, code)
+        shares = len(pieces.cut(count))
+
+        def work(piece: pieces.Piece) -> Path:
+            share = int(piece[0]), shares
+            build = partial(write, category=category, share=share)
+            return cache.cached("renders", cache.digest(key, share), build, resumes=True)
+
+        # A share with no shape in it is left empty.
+        found = [open_data(f) for f in pieces.cached(work, count, "rendering") if any(f.iterdir())]
+        items = sorted((item for some in found for item in some.items), key=lambda item: item.name)
+        return replace(found[0], items=tuple(items))
 
     def _source_views(self, source: Collection) -> Views:
         settings = self.config.render

@@ -10,7 +10,8 @@ from udapart_jax.features import Draw
 from udapart_jax.inference.network import Network
 from udapart_jax.methods.domains import fixed_domain, fresh_domain
 from udapart_jax.methods.material import Material
-from udapart_jax.training.loop import Domain, Phase
+from udapart_jax.training.feed import Domain
+from udapart_jax.training.loop import Phase
 from udapart_jax.training.losses import Term, cross_entropy
 
 # Parts that cover less of the renders than this are otherwise learnt late, or never.
@@ -26,9 +27,7 @@ def phase(material: Material, network: Network) -> Phase:
 
 def terms(material: Material) -> dict[str, Term]:
     views, count = material.renders.at(128), len(material.parts)
-    some = np.stack(
-        [views[index]["labels"] for index in range(0, len(views), len(views) // 256 + 1)]
-    )
+    some = views.take(np.arange(0, len(views), len(views) // 256 + 1)).all_labels()
     shares = np.bincount(some.ravel(), minlength=count)[:count] / some.size
     rarity = np.maximum(RARE / (shares + 1e-6), 1)
     emphasis = np.minimum(rarity**material.config.source.rare_parts, MOST_EMPHASIS)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 
 import flax.linen as nn
 import jax
@@ -11,9 +10,10 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from udapart_jax.models.backbone_io import Features, standardise
+from udapart_jax.models.convolution import convolved, convolved_enlarged
+from udapart_jax.models.norms import BatchNorm, GroupNorm
 
 STRIDE = 4
-GROUP_WIDTH = 8
 
 
 def resized(
@@ -22,26 +22,11 @@ def resized(
     return jax.image.resize(x, (len(x), rows, columns, x.shape[-1]), "bilinear", precision=None)
 
 
-def atrous(
-    x: Float[Array, "b h w c"], kernel: Float[Array, "3 3 c out"], rate: int
-) -> Float[Array, "b h w out"]:
-    """A dilated convolution as shifted matmuls that leave out what falls in the padding.
-
-    That beats XLA's own once the rate is large beside the grid.
-    """
-    _, rows, columns, _ = x.shape
-    total = x @ kernel[1, 1]
-    for i, j in product(range(3), repeat=2):
-        down, across = (i - 1) * rate, (j - 1) * rate
-        if (down or across) and abs(down) < rows and abs(across) < columns:
-            top, bottom, left, right = (max(n, 0) for n in (down, -down, across, -across))
-            tap = x[:, top : rows - bottom, left : columns - right] @ kernel[i, j]
-            total += jnp.pad(tap, ((0, 0), (bottom, top), (right, left), (0, 0)))
-    return total
-
-
 class Layer(nn.Module):
-    """A convolution, a normalisation and a ReLU."""
+    """A convolution, a normalisation and a ReLU.
+
+    The input is `x`, after the channels of `coarse` enlarged to its size, if that is given.
+    """
 
     width: int
     size: int
@@ -50,20 +35,29 @@ class Layer(nn.Module):
     dtype: DTypeLike
 
     @nn.compact
-    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w width"]:
-        shape = self.size, self.size, x.shape[-1], self.width
-        kernel = self.param("kernel", nn.initializers.he_normal(), shape).astype(self.dtype)
-        x = x.astype(self.dtype)
-        if self.size == 1:
-            x = x @ kernel[0, 0]
-        elif 3 * self.rate > x.shape[1]:
-            x = atrous(x, kernel, self.rate)
-        else:
-            layout = "NHWC", "HWIO", "NHWC"
-            x = jax.lax.conv_general_dilated(
-                x, kernel, (1, 1), "SAME", None, (self.rate,) * 2, layout
-            )
-        return nn.relu(self.norm()(x))
+    def __call__(
+        self, x: Float[Array, "b h w c"], coarse: Float[Array, "b gh gw g"] | None = None
+    ) -> Float[Array, "b h w width"]:
+        if coarse is not None and x.shape[1] < 3 * coarse.shape[1]:  # too little to be saved
+            x, coarse = jnp.concatenate([resized(coarse, *x.shape[1:3]), x], axis=-1), None
+        first = 0 if coarse is None else coarse.shape[-1]
+        shape = self.size, self.size, first + x.shape[-1], self.width
+        kernel = self.param("kernel", nn.initializers.he_normal(), shape)
+        y = convolved(x, kernel[:, :, first:], rate=self.rate, dtype=self.dtype)
+        if coarse is not None:
+            y += convolved_enlarged(coarse, kernel[:, :, :first], *x.shape[1:3], self.dtype)
+        return nn.relu(self.norm()(y))
+
+
+class Classifier(nn.Module):
+    classes: int
+    dtype: DTypeLike
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b h w classes"]:
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), (x.shape[-1], self.classes))
+        bias = self.param("bias", nn.initializers.zeros, (self.classes,))
+        return convolved(x, kernel[None, None], dtype=self.dtype) + bias[None, None, None]
 
 
 class DeepLab(nn.Module):
@@ -115,20 +109,15 @@ class DeepLab(nn.Module):
         if fine is None:
             fine = _cells(standardise(pictures, self.dtype))
         fine = layer(self.fine_width, name="fine")(fine)
-        x = jnp.concatenate([resized(x, *fine.shape[1:3]), fine], axis=-1)
         for index, size in enumerate(self.decoder_kernels):
-            x = layer(self.decoder_width, size, name=f"decoder_{index}")(x)
-        return nn.Dense(self.classes, dtype=self.dtype, name="logits")(x).astype(jnp.float32)
+            inputs = (x,) if index else (fine, x)
+            x = layer(self.decoder_width, size, name=f"decoder_{index}")(*inputs)
+        return Classifier(self.classes, self.dtype, name="logits")(x)
 
     @nn.nowrap
     def _layer(self, width: int, size: int = 1, rate: int = 1, *, train: bool, name: str) -> Layer:
-        norms: dict[str, Callable[[], nn.Module]] = {
-            "batch": partial(
-                nn.BatchNorm, not train, momentum=0.9, axis_name=self.axis_name, dtype=self.dtype
-            ),
-            "group": partial(nn.GroupNorm, None, GROUP_WIDTH, dtype=self.dtype),
-        }
-        return Layer(width, size, rate, norms[self.norm], self.dtype, name=name)
+        norm = partial(BatchNorm, train, self.axis_name) if self.norm == "batch" else GroupNorm
+        return Layer(width, size, rate, norm, self.dtype, name=name)
 
 
 def _dropped(x: Array, keys: Array | None, use: int, rate: float, shape: tuple[int, ...]) -> Array:

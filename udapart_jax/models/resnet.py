@@ -1,7 +1,6 @@
 """ResNet at output stride 16: the last stage is dilated instead of strided.
 
-Layers carry the names of the published weights. Padding is explicit, because "SAME" pads
-unevenly at stride 2 and would shift the features.
+Layers carry the names of the published weights.
 """
 
 from collections.abc import Callable
@@ -13,24 +12,11 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from udapart_jax.models.backbone_io import Features, standardise
+from udapart_jax.models.convolution import Conv
+from udapart_jax.models.norms import BatchNorm
+from udapart_jax.parallel import stored
 
 MULTI_GRID = (1, 2, 4)
-
-
-def conv(
-    width: int, size: int, stride: int = 1, rate: int = 1, *, dtype: DTypeLike, name: str
-) -> nn.Conv:
-    return nn.Conv(
-        width,
-        (size, size),
-        strides=stride,
-        padding=rate * (size // 2),
-        kernel_dilation=rate,
-        use_bias=False,
-        kernel_init=nn.initializers.he_normal(),
-        dtype=dtype,
-        name=name,
-    )
 
 
 class Block(nn.Module):
@@ -48,14 +34,14 @@ class Block(nn.Module):
             layers = [(self.width, 1, 1, 1), layers[0], (4 * self.width, 1, 1, 1)]
         y = x
         for number, layer in enumerate(layers, 1):
-            y = conv(*layer, dtype=self.dtype, name=f"conv{number}")(y)
+            y = Conv(*layer, dtype=self.dtype, name=f"conv{number}")(y)
             y = self.norm(name=f"bn{number}")(y)
             if number < len(layers):
                 y = nn.relu(y)
         if self.stride > 1 or x.shape[-1] != y.shape[-1]:
-            x = conv(y.shape[-1], 1, self.stride, dtype=self.dtype, name="downsample_0")(x)
+            x = Conv(y.shape[-1], 1, self.stride, dtype=self.dtype, name="downsample_0")(x)
             x = self.norm(name="downsample_1")(x)
-        return nn.relu(x + y)
+        return stored(nn.relu(x + y).astype(self.dtype))
 
 
 class ResNet(nn.Module):
@@ -73,16 +59,9 @@ class ResNet(nn.Module):
 
     @nn.compact
     def __call__(self, pictures: Float[Array, "b h w 3"], train: bool = False) -> Features:
-        norm = partial(
-            nn.BatchNorm,
-            use_running_average=not train,
-            momentum=0.9,
-            epsilon=1e-5,
-            axis_name=self.axis_name,
-            dtype=self.dtype,
-        )
-        x = conv(64, 7, 2, dtype=self.dtype, name="conv1")(standardise(pictures, self.dtype))
-        x = nn.max_pool(nn.relu(norm(name="bn1")(x)), (3, 3), (2, 2), padding=((1, 1), (1, 1)))
+        norm = partial(BatchNorm, train, self.axis_name)
+        x = Conv(64, 7, 2, dtype=self.dtype, name="conv1")(standardise(pictures, self.dtype))
+        x = nn.relu(nn.max_pool(norm(name="bn1")(x), (3, 3), (2, 2), padding=((1, 1), (1, 1))))
         stages = []
         for stage, (depth, stride) in enumerate(zip(self.depths, (1, 2, 2, 1), strict=True)):
             for index in range(depth):

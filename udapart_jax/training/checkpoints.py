@@ -1,33 +1,60 @@
-"""A run's latest training state, kept by Orbax. It loads on any number of devices."""
+"""A run's latest training state, kept by Orbax. It loads on any number of devices and hosts."""
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-import orbax.checkpoint as ocp
+import jax
+from flax.serialization import from_state_dict, to_state_dict
 
+from udapart_jax import hosts
 from udapart_jax.training.step import State
 
 
 class Checkpoints:
-    """The folder is made when first needed."""
+    """Only the leader touches the folder, which is made when first needed."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
+    def __init__(self, folder: Path, after_saving: Callable[[], None]) -> None:
+        self._folder, self._after_saving = folder.resolve(), after_saving
 
     @cached_property
-    def _manager(self) -> ocp.CheckpointManager:
-        options = ocp.CheckpointManagerOptions(
-            max_to_keep=1, enable_async_checkpointing=False, cleanup_tmp_directories=True
-        )
-        return ocp.CheckpointManager(self._folder, options=options)
+    def _manager(self) -> Any:
+        import orbax.checkpoint as ocp  # Slow to import.
 
-    @property
+        alone = ocp.options.MultiprocessingOptions(active_processes={0})
+        options = ocp.CheckpointManagerOptions(
+            max_to_keep=1,
+            create=False,
+            enable_async_checkpointing=False,
+            cleanup_tmp_directories=True,
+            multiprocessing_options=alone if jax.process_count() > 1 else type(alone)(),
+        )
+        self._folder.mkdir(parents=True, exist_ok=True)
+        handler = ocp.StandardCheckpointHandler(
+            multiprocessing_options=options.multiprocessing_options
+        )
+        return ocp.CheckpointManager(self._folder, options=options, item_handlers=handler)
+
     def step(self) -> int:
-        return self._manager.latest_step() or 0
+        return hosts.from_leader(lambda: self._manager.latest_step() or 0)
 
     def save(self, state: State) -> None:
-        self._manager.save(int(state.step), args=ocp.args.StandardSave(state._asdict()))
+        """The one before is deleted only once this one is whole."""
+
+        def write() -> None:
+            from orbax.checkpoint.args import StandardSave
+
+            self._manager.save(int(state.step), args=StandardSave(state._asdict()))
+            self._after_saving()
+
+        hosts.from_leader(write)
 
     def restore(self, like: State) -> State:
-        restore = ocp.args.StandardRestore(like._asdict())
-        return State(**self._manager.restore(self.step, args=restore))
+        def read() -> dict[str, Any]:
+            from orbax.checkpoint.args import StandardRestore
+
+            step = self._manager.latest_step()
+            return to_state_dict(self._manager.restore(step, args=StandardRestore(like._asdict())))
+
+        return from_state_dict(like, hosts.from_leader(read))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from udapart_jax.models.deeplab import resized
+from udapart_jax.models.convolution import enlarged_planes
 from udapart_jax.parts import IGNORE
 
 
@@ -36,15 +36,42 @@ def cross_entropy(
     With `class_of`, a label stands for all the parts of its class. `emphasis` weights each part's
     pixels, and offsets its logit by as much: it is learnt sooner, but not drawn larger.
     """
-    logits = resized(logits, *labels.shape[1:])
-    counted = labels != IGNORE
+    if logits.shape[1:3] == labels.shape[1:]:
+        return _total(logits, labels, class_of, emphasis, axis=3)
+
+    def one(pair: tuple[Array, Array]) -> tuple[Total, Array]:
+        def summed(small: Array) -> Total:
+            large = enlarged_planes(small, *pair[1].shape)
+            return _total(large, pair[1], class_of, emphasis, axis=1)
+
+        return jax.value_and_grad(summed, has_aux=True)(pair[0])
+
+    # Each picture's gradient is taken at once, so only one picture's large logits are ever held.
+    fixed = jax.lax.stop_gradient(logits)
+    (sums, weights), slopes = jax.lax.map(one, (fixed, jnp.asarray(labels)))
+    return Total(sums.sum() + (slopes * (logits - fixed)).sum(), weights.sum())
+
+
+def _total(
+    logits: Array,
+    labels: Array,
+    class_of: np.ndarray | None,
+    emphasis: np.ndarray | None,
+    axis: int,
+) -> Total:
+    """The parts lie along `axis`. Masks stand for gathers, whose gradient is a slow scatter."""
+
+    def along(table: np.ndarray) -> np.ndarray:
+        return table.reshape([-1 if n == axis else 1 for n in range(logits.ndim)])
+
+    counted, parts = labels != IGNORE, np.arange(logits.shape[axis])
     known, weights = jnp.where(counted, labels, 0), counted.astype(jnp.float32)
     if emphasis is not None:
-        logits += np.log(emphasis)[None, None, None]
+        logits += along(np.log(emphasis))
         weights *= jnp.asarray(emphasis)[known]
     if class_of is None:
-        # A one-hot product, because a gather's gradient is a slow scatter.
-        true = (logits * jax.nn.one_hot(known, logits.shape[-1])).sum(axis=-1)
+        true = jnp.where(jnp.expand_dims(known, axis) == along(parts), logits, 0).sum(axis)
     else:
-        true = jax.nn.logsumexp(logits, -1, where=jnp.asarray(class_of[:, None] == class_of)[known])
-    return Total((weights * (jax.nn.logsumexp(logits, axis=-1) - true)).sum(), weights.sum())
+        classes = jnp.expand_dims(jnp.asarray(class_of)[known], axis)
+        true = jax.nn.logsumexp(logits, axis, where=classes == along(class_of))
+    return Total((weights * (jax.nn.logsumexp(logits, axis) - true)).sum(), weights.sum())

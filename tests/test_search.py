@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.search import correlating, planted, torch_search, warping
+from benchmarks.inputs import planted
+from benchmarks.peers.search import correlating, torch_search, warping
 from udapart_jax.matching import similarity, spline
 from udapart_jax.matching.search import Search, match
 

@@ -37,7 +37,7 @@ _CPU_OPTIONS = {
 def set_up_process() -> None:
     """Settings for speed that hold for a whole process, so the command line alone makes them."""
     _keep_compiled_programs()
-    _reuse_freed_memory()
+    reuse_freed_memory()
 
 
 def _keep_compiled_programs() -> None:
@@ -47,7 +47,7 @@ def _keep_compiled_programs() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 
 
-def _reuse_freed_memory() -> None:
+def reuse_freed_memory() -> None:
     """glibc hands large blocks back at once, and faulting them in again slows a step by half."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max, arena_max = -1, -4, -8
@@ -96,6 +96,11 @@ def mapped(function: Callable[[Tree, Tree], Tree], updates: bool = True) -> Any:
     `whole` up, and gives the same result on every device; any other gives a batch.
     """
     return _over(_all_devices(), function, _WHOLE if updates else _SPLIT, (0,) * updates)
+
+
+def keep_pace(before: Tree, latest: Tree) -> None:
+    """An accelerator keeps one step queued. On a CPU, that would only double the memory."""
+    jax.block_until_ready(before if has_accelerator() else latest)
 
 
 def replicated(tree: Tree) -> Tree:

@@ -61,9 +61,8 @@ def train(
         for done in traced(range(start + 1, stop + 1), config.profile_steps, trace):
             with journal.fetching(metrics):
                 batch = next(batches)
-            # An accelerator keeps one step queued. On a CPU, that would only double the memory.
             before, (state, metrics) = metrics, step(state, batch)
-            jax.block_until_ready(before if parallel.has_accelerator() else metrics)
+            parallel.keep_pace(before, metrics)
             bar.update()
             stopped = done % poll_every == 0 and hosts.anyone(asked.is_set())
             saving = stopped or done % config.checkpoint_every == 0 or done == stop

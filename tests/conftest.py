@@ -2,6 +2,7 @@ import logging
 import os
 from pathlib import Path
 
+import command
 import pytest
 
 os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS", "cpu")
@@ -29,3 +30,29 @@ def plain_log():
     yield
     log = logging.getLogger("udapart")
     log.handlers, log.propagate = [], True
+
+
+@pytest.fixture(scope="session")
+def seven(tmp_path_factory):
+    """A labelled folder that no batch, piece or device count divides."""
+    folder = tmp_path_factory.mktemp("seven")
+    words = "render", "--preset", "smoke", "--out", folder, "--count", 7, "--seed", 9
+    assert command.udapart(os.environ["UDAPART_CACHE"], *words).returncode == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def smoke(seven):
+    """A run's words. In float32 and by SGD, as Adam would magnify rounding errors."""
+    sets = "precision=float32", "source.optimiser=sgd", "joint.optimiser=sgd", "source.rate=0.1"
+    settings = [word for one in sets for word in ("--set", one)]
+    return "run", "--preset", "smoke", "--photos", seven / "images", *settings
+
+
+@pytest.fixture(scope="session")
+def unbroken(smoke, seven, tmp_path_factory):
+    """That run, by one process on one device."""
+    folder = tmp_path_factory.mktemp("unbroken")
+    done = command.udapart(folder / "cache", *smoke, "--out", folder / "run", "--eval", seven)
+    assert done.returncode == 0, done.stderr
+    return folder / "run"

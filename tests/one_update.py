@@ -40,7 +40,7 @@ def main(path):
     }
 
     before = initial_state(variables, optimiser, 0)
-    after, metrics = parallel.first_copy(step(parallel.replicated(before), batch))
+    after, metrics = jax.device_get(step(parallel.replicated(before), parallel.shared(batch)))
 
     def flat(tree):
         return np.concatenate([x.ravel() for x in jax.tree.leaves(tree)])

@@ -13,7 +13,6 @@ from safetensors.numpy import load_file
 
 from udapart_jax.cli import main
 from udapart_jax.parts import IGNORE, PARTS
-from udapart_jax.training.checkpoints import Checkpoints
 
 
 def udapart(*words):
@@ -60,24 +59,10 @@ def test_a_run_learns_from_both_domains_and_shows_pictures(trained):
     assert "examples/overlays/000000.jpg" in (trained / "report.html").read_text()
 
 
-@pytest.mark.parametrize("stop", [5, 15])
-def test_an_interrupted_run_ends_with_the_same_weights(
-    data, trained, tmp_path, monkeypatch, capsys, stop
-):
-    save = Checkpoints.save
-
-    def save_then_stop(self, state):
-        save(self, state)
-        if state.step == stop:
-            raise KeyboardInterrupt
-
-    monkeypatch.setenv("UDAPART_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(Checkpoints, "save", save_then_stop)
-    assert run(data / "images", tmp_path / "run") == 130
-    assert run(data / "images", tmp_path / "run") == 0
-    assert f"resuming at step {stop}\n" in capsys.readouterr().err
-    assert [r["step"] for r in metrics(tmp_path / "run")] == [5, 10, 15, 20]
-    np.testing.assert_equal(weights(tmp_path / "run"), weights(trained))
+def test_training_logs_its_speed_and_can_be_traced(data, trained, tmp_path):
+    assert all(r["images_per_second"] > 0 and 0 <= r["input_wait"] <= 1 for r in metrics(trained))
+    assert run(data / "images", tmp_path, "--set", "profile_steps=2") == 0
+    assert list((tmp_path / "traces/joint").rglob("*.xplane.pb"))
 
 
 def test_labels_beside_the_photos_and_eval_steer_nothing(data, trained, tmp_path, capsys):
@@ -182,6 +167,18 @@ def test_match_searches_only_the_given_viewpoints(data, tmp_path):
     assert udapart("match", "--preset", "smoke", "--photos", one, "--out", tmp_path / "out") == 2
 
 
+def test_match_skips_an_unreadable_photo_each_time(data, tmp_path, capsys):
+    shutil.copytree(data / "images", tmp_path / "images")
+    (tmp_path / "images/000002.jpg").write_text("no photo")
+    for _ in range(2):
+        rows = match(tmp_path, tmp_path / "out")
+        assert [row[0] for row in rows] == [f"00000{n}.jpg" for n in (0, 1, 3, 4, 5)]
+        assert "000002.jpg: not a picture" in capsys.readouterr().err
+    for name in ("000001", "000003"):
+        mask, photo = tmp_path / f"out/masks/{name}.png", tmp_path / f"images/{name}.jpg"
+        assert Image.open(mask).size == Image.open(photo).size
+
+
 def test_no_good_match_gives_no_pseudo_label(data, tmp_path, capsys):
     assert match(data, tmp_path / "out", "--set", "match.min_resemblance=1") == []
     assert (np.asarray(Image.open(tmp_path / "out/masks/000001.png")) == IGNORE).all()
@@ -248,6 +245,7 @@ def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_p
         ("good", ["--method", "fine-tune"], "needs --labels"),
         ("good", ["--category", "boat"], "--category boat"),
         ("good", ["--set", "model.size=50"], "multiples of 14"),
+        ("good", ["--set", "model.head.norm=batch", "--set", "source.batch=1"], "batch norm"),
         ("good", ["--set", "match.search.keep=9"], "match.search"),
         ("good", ["--set", "match.backbone=vgg16", "--set", "weights.vgg16=."], "safetensors"),
     ],

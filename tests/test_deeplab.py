@@ -6,34 +6,32 @@ import torch.nn.functional as F
 
 from udapart_jax.config import resolve
 from udapart_jax.inference.network import Network, cut
+from udapart_jax.inference.predict import _labels
 from udapart_jax.methods.supervised import first_parts, mirrors_into_classes
-from udapart_jax.models.deeplab import atrous
 from udapart_jax.parts import IGNORE, PARTS
 from udapart_jax.training.losses import cross_entropy
-
-
-@pytest.mark.parametrize("rate", [1, 3, 8, 18])
-def test_atrous_equals_a_dilated_convolution(rate):
-    rng = np.random.default_rng(rate)
-    x, kernel = rng.random((2, 7, 10, 4), np.float32), rng.random((3, 3, 4, 5), np.float32)
-    expected = F.conv2d(
-        torch.tensor(x).permute(0, 3, 1, 2),
-        torch.tensor(kernel).permute(3, 2, 0, 1),
-        padding=rate,
-        dilation=rate,
-    )
-    np.testing.assert_allclose(atrous(x, kernel, rate), expected.permute(0, 2, 3, 1), atol=1e-4)
 
 
 def test_cross_entropy_equals_pytorchs():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(2, 3, 4, 5)).astype(np.float32)
     labels = rng.choice([0, 1, 2, 3, 4, IGNORE], (2, 12, 16)).astype(np.uint8)
-    large = F.interpolate(torch.tensor(logits).permute(0, 3, 1, 2), (12, 16), mode="bilinear")
+    small = torch.tensor(logits, requires_grad=True)
+    large = F.interpolate(small.permute(0, 3, 1, 2), (12, 16), mode="bilinear")
     expected = F.cross_entropy(large, torch.tensor(labels).long(), ignore_index=IGNORE)
     total = cross_entropy(logits, labels)
     assert total.weight == (labels != IGNORE).sum()
-    assert total.sum / total.weight == pytest.approx(float(expected), rel=1e-5)
+    assert total.sum / total.weight == pytest.approx(expected.item(), rel=1e-5)
+    slope = jax.grad(lambda x: cross_entropy(x, labels).sum / total.weight)(logits)
+    np.testing.assert_allclose(slope, torch.autograd.grad(expected, small)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("factor", [1, 3, 4])
+def test_labels_are_those_of_the_enlarged_probabilities(factor):
+    seen = np.random.default_rng(0).dirichlet([1, 0.3, 0.3, 0.3], (6, 6)).astype(np.float32)
+    large = F.interpolate(torch.tensor(seen).permute(2, 0, 1)[None], 6 * factor, mode="bilinear")[0]
+    expected = torch.where(large[0] > 0.5, 0, 1 + large[1:].argmax(0))
+    np.testing.assert_array_equal(_labels(seen, factor), expected)
 
 
 def test_the_paper_network_is_the_published_size():

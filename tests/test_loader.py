@@ -1,11 +1,15 @@
 import numpy as np
+import pytest
 
+from udapart_jax import pieces
 from udapart_jax.data.loader import Columns, in_order, shuffled
 
 
-def numbers(steps, seed=0):
+def numbers(steps, seed=0, **share):
     sources = [Columns({"n": np.arange(5)}), Columns({"n": np.arange(5, 12)})]
-    return [batch["a"]["n"].tolist() for batch in shuffled({"a": (sources, 4)}, seed, steps)]
+    return [
+        batch["a"]["n"].tolist() for batch in shuffled({"a": (sources, 4)}, seed, steps, **share)
+    ]
 
 
 def test_each_epoch_shows_every_example_once_in_a_new_order():
@@ -20,5 +24,17 @@ def test_a_batch_depends_on_the_seed_and_the_step_alone():
 
 
 def test_the_last_batch_is_filled():
-    batches = [(place, b["n"].tolist()) for place, b in in_order(Columns({"n": np.arange(5)}), 3)]
-    assert batches == [(slice(0, 3), [0, 1, 2]), (slice(3, 5), [3, 4, 4])]
+    batches = [batch["n"].tolist() for batch in in_order(Columns({"n": np.arange(5)}), 3)]
+    assert batches == [[0, 1, 2], [3, 4, 4]]
+
+
+def test_the_processes_shares_make_up_the_batch():
+    shares = zip(*(numbers(range(5), process=n, processes=2) for n in range(2)), strict=True)
+    assert [first + second for first, second in shares] == numbers(range(5))
+
+
+@pytest.mark.parametrize("count", [1, 128, 129, 1000])
+def test_pieces_hold_everything_once_and_join_in_order(count):
+    cut = pieces.cut(count)
+    assert max(map(len, cut)) <= min(pieces.LARGEST, min(map(len, cut)) + 1)
+    assert pieces.joined({"n": piece} for piece in cut)["n"].tolist() == list(range(count))

@@ -6,6 +6,7 @@ from udapart_jax.matching import spline
 from udapart_jax.matching.pool import Pool
 from udapart_jax.matching.pseudo_labels import (
     confident,
+    elected,
     gains,
     label_and_confidence,
     reweighted,
@@ -69,3 +70,11 @@ def test_a_border_moves_onto_the_pictures_edge():
     beliefs = np.stack([1 - second, second], axis=-1)
     assert beliefs[2].argmax(axis=-1).tolist() == [0] * 6 + [1] * 6
     assert snapped(beliefs, picture, 3)[2].argmax(axis=-1).tolist() == [0] * 7 + [1] * 5
+
+
+def test_the_elected_part_wins_the_vote():
+    rng = np.random.default_rng(0)
+    labels, scores = rng.integers(3, size=(5, 9, 9), dtype=np.uint8), rng.normal(0.5, 0.02, 5)
+    warps = np.array(spline.identity()) + rng.normal(0, 0.05, (5, 25, 2))
+    winners = vote(labels, warps, scores, 12, 3).argmax(axis=-1)
+    np.testing.assert_array_equal(elected(labels, warps, scores, 12), winners)

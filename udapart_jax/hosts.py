@@ -40,7 +40,13 @@ def join() -> None:
             raise InputError(f"UDAPART_COORDINATOR=auto found no cluster: {error}") from None
     else:
         jax.distributed.initialize(**_cluster(coordinator, os.environ.get("UDAPART_PROCESS", "")))
-    anyone(False)  # The first exchange times out soon, so make it while all are here.
+    # The first exchange times out soon, so make it while all are here. Gloo announces it on
+    # standard output, which is kept for results.
+    results = os.dup(1)
+    os.dup2(2, 1)
+    anyone(False)
+    os.dup2(results, 1)
+    os.close(results)
 
 
 def _cluster(coordinator: str, process: str) -> dict[str, Any]:

@@ -27,11 +27,6 @@ AXIS = "devices"
 Tree = Any
 
 _WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(AXIS)
-# XLA drops optimisation barriers before it fuses, and `stored` needs them kept.
-_CPU_OPTIONS = {
-    "xla_disable_hlo_passes": "cse_barrier_expander",
-    "xla_cpu_prefer_vector_width": 512,
-}
 
 
 def set_up_process() -> None:
@@ -77,11 +72,20 @@ def memory() -> int:
     return (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit", 0)
 
 
+def compiler_options() -> dict[str, Any] | None:
+    """For `jax.jit`. XLA would drop the barriers of `stored` before it fuses."""
+    cpu = {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512}
+    return None if has_accelerator() else cpu
+
+
 def stored(x: Array) -> Array:
-    """Makes a CPU compute `x` once, in this order of axes, not again for each of its readers."""
-    if has_accelerator():
-        return x
-    return jax.lax.optimization_barrier(x.ravel()).reshape(x.shape)
+    """Makes a CPU compute `x` once, not again for each of its readers."""
+    return x if has_accelerator() else jax.lax.optimization_barrier(x)
+
+
+def laid_out(x: Array) -> Array:
+    """Makes a CPU carry out the transposition that gave `x`, rather than leave it to a matmul."""
+    return stored(x.ravel()).reshape(x.shape)
 
 
 def even_batch(batch: int) -> int:
@@ -161,7 +165,7 @@ def _over(
         jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=result, check_vma=False),
         in_shardings=tuple(NamedSharding(mesh, spec) for spec in inputs),
         donate_argnums=used_up,
-        compiler_options=None if has_accelerator() else _CPU_OPTIONS,
+        compiler_options=compiler_options(),
     )
 
 

@@ -73,7 +73,7 @@ def claim_output(
         masks = (
             path
             for place in ("", "train", "test")
-            for path in (folder / place).glob("masks/**/*.png")
+            for path in (folder / place).glob("masks/**/[!.]*.png")
         )
         if earlier and any(path not in coming for path in masks):
             raise InputError(

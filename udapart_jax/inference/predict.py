@@ -11,8 +11,8 @@ from udapart_jax.data.augment import augment_pixels
 from udapart_jax.data.views import WHOLE
 from udapart_jax.inference.network import Network, cut
 from udapart_jax.matching import locate
-from udapart_jax.models.convolution import enlarged_planes
-from udapart_jax.parallel import Tree
+from udapart_jax.models.convolution import enlarging
+from udapart_jax.parallel import Tree, stored
 
 # In sides of the network's input: the squashed photo keeps enough detail to zoom into.
 CANVAS = 3
@@ -63,8 +63,8 @@ def predict(
         probabilities = share * from_afar + (1 - share) * close
     background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
     probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
-    side = LABELS * network.size
-    labels = jax.lax.map(lambda x: _labels(enlarged_planes(x, side, side)), probabilities)
+    factor = round(LABELS * network.size / probabilities.shape[1])
+    labels = jax.lax.map(lambda x: _labels(x, factor), probabilities)
     return Prediction(labels.astype(jnp.uint8), windows)
 
 
@@ -81,11 +81,22 @@ def _subjects(probabilities: Float[Array, "g g parts"], every: bool) -> Array:
     return locate.subjects(locate.grown(probabilities[..., 0] <= 0.5), every).all
 
 
-def _labels(probabilities: Float[Array, "h parts w"]) -> Array:
-    """Background must beat all parts together: doubt about which part it is erases no thin one."""
+def _labels(probabilities: Float[Array, "g g parts"], factor: int) -> Array:
+    """Of the probabilities enlarged bilinearly, which are never held in memory.
+
+    Background must beat all parts together: doubt about which part it is erases no thin one.
+    """
+    grid, _, parts = probabilities.shape
+    planes = jnp.pad(probabilities.transpose(2, 0, 1), ((0, 0), (1, 1), (0, 0)), mode="edge")
+    wide = stored(planes.reshape(-1, grid) @ enlarging(grid, grid * factor).T)
+    wide, shares = wide.reshape(parts, grid + 2, 1, -1), enlarging(3, 3 * factor)[factor:-factor]
+
+    def enlarged(part: int) -> Float[Array, "g factor side"]:
+        return sum(shares[None, :, n, None] * wide[part, n : n + grid] for n in range(3))
+
     # XLA's argmax is ten times slower on a CPU than this.
-    labels, best = jnp.ones_like(probabilities[:, 1], jnp.int32), probabilities[:, 1]
-    for part in range(2, probabilities.shape[1]):
-        labels = jnp.where(probabilities[:, part] > best, part, labels)
-        best = jnp.maximum(best, probabilities[:, part])
-    return jnp.where(probabilities[:, 0] > 0.5, 0, labels)
+    labels, best = jnp.uint8(1), enlarged(1)
+    for part in range(2, parts):
+        own = enlarged(part)
+        labels, best = jnp.where(own > best, jnp.uint8(part), labels), jnp.maximum(best, own)
+    return jnp.where(enlarged(0) > 0.5, 0, labels).reshape(grid * factor, -1)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -72,24 +73,25 @@ def _matched(
 ) -> Iterator[tuple[np.ndarray, Matched, str]]:
     """For each piece: its readable photos' indices, their matches, and a key for those."""
 
-    def work(piece: pieces.Piece) -> pieces.Arrays:
+    def work(piece: pieces.Piece) -> dict[str, Any]:
         some = replace(photos, items=tuple(photos.items[index] for index in piece))
         code = cache.code_digest("data/photos.py")
-        inputs = some.fingerprint(labels=False), long_edge, matcher.pool.views.key
+        inputs = some.fingerprint(labels=False), long_edge
         key = cache.digest(*inputs, locator.key, matcher.key, code)
 
         def compute() -> pieces.Arrays:
             pictures, causes = decoded(some, long_edge)
             wholes = Views.whole(pictures)
             found = matcher(wholes, Located(**locator(wholes))) if len(wholes) else {}
-            return found | {"causes": np.char.encode(causes, "utf-8", "backslashreplace")}
+            return found | {"causes": np.array(causes)}
 
-        return cache.arrays("matches", key, compute) | {"key": np.frombuffer(key.encode(), "u1")}
+        found = cache.arrays("matches", key, compute)
+        return found | {"key": key, "causes": found["causes"].tolist()}
 
     # An accelerator searches one piece while the next are decoded.
     results = pieces.each(work, len(photos), "matching", 3 if parallel.has_accelerator() else 1)
     for piece, found in zip(pieces.cut(len(photos)), results, strict=True):
-        causes, key = np.char.decode(found.pop("causes")), found.pop("key").tobytes().decode()
+        causes, key = np.array(found.pop("causes")), found.pop("key")
         for index, cause in zip(piece, causes, strict=True):
             if cause:
                 name_skipped(photos.items[index], cause)

@@ -61,16 +61,7 @@ def convolved_enlarged(
     return full.reshape(rows, batch, columns, -1).swapaxes(0, 1)
 
 
-def enlarged_planes(
-    x: Float[Array, "h w c"], rows: int, columns: int
-) -> Float[Array, "rows c columns"]:
-    """Bilinearly. In this order of axes, reductions over the channels run along whole rows."""
-    height, width, channels = x.shape
-    tall = _enlarging(height, rows) @ x.mT.reshape(height, -1)
-    return (tall.reshape(-1, width) @ _enlarging(width, columns).T).reshape(rows, channels, columns)
-
-
-def _enlarging(old: int, new: int) -> Float[np.ndarray, "new old"]:
+def enlarging(old: int, new: int) -> Float[np.ndarray, "new old"]:
     """Bilinear enlargement along one axis."""
     centres = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)
     return np.maximum(1 - np.abs(centres[:, None] - np.arange(old)), 0).astype(np.float32)
@@ -78,8 +69,7 @@ def _enlarging(old: int, new: int) -> Float[np.ndarray, "new old"]:
 
 def _enlarged(taps: Float[Array, "old k *rest"], new: int) -> Float[Array, "new rest"]:
     old, size = taps.shape[:2]
-    padded = np.pad(_enlarging(old, new), ((size // 2,) * 2, (0, 0)))
+    padded = np.pad(enlarging(old, new), ((size // 2,) * 2, (0, 0)))
     matrix = np.stack([padded[tap : tap + new] for tap in range(size)], -1).reshape(new, -1)
-    return parallel.stored(
-        matrix.astype(taps.dtype) @ parallel.stored(taps).reshape(old * size, -1)
-    )
+    rows = parallel.laid_out(taps).reshape(old * size, -1)
+    return parallel.stored(matrix.astype(taps.dtype) @ rows)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from udapart_jax.parallel import stored
+from udapart_jax.parallel import laid_out, stored
 
 # With this few channels, shifting the taps takes longer than multiplying them.
 NARROW = 64
@@ -73,7 +73,7 @@ def _backward(rate: int, dtype: DTypeLike, inputs: tuple, g: Array) -> tuple[Arr
     if _suits_native(kernel, rate):
         for_x = native(low_g.astype(jnp.float32), kernel[::-1, ::-1].mT, 1, rate)
     else:
-        for_x = _dot(gathered_g, stored(_rows(kernel.astype(dtype).mT)))
+        for_x = _dot(gathered_g, _rows(laid_out(stored(kernel.astype(dtype)).mT)))
     return for_x.reshape(x.shape).astype(x.dtype), for_kernel.astype(kernel.dtype)
 
 
@@ -107,8 +107,8 @@ def _padded(x: Float[Array, "b h w c"], rows: tuple[int, int], columns: tuple[in
 def _transposed(x: Float[Array, "m n"]) -> Float[Array, "n m"]:
     """In strips: XLA goes cell by cell, which for long rows misses the cache every time."""
     if x.shape[1] > 128 and x.shape[1] % 16 == 0:
-        x = stored(x.reshape(len(x), -1, 16).swapaxes(0, 1))
-    return _rows(stored(x.mT))
+        x = laid_out(x.reshape(len(x), -1, 16).swapaxes(0, 1))
+    return _rows(laid_out(x.mT))
 
 
 def _rows(x: Array) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
-from udapart_jax.models.convolution import enlarged_planes
+from udapart_jax.models.convolution import enlarging
 from udapart_jax.parts import IGNORE
 
 
@@ -41,7 +41,7 @@ def cross_entropy(
 
     def one(pair: tuple[Array, Array]) -> tuple[Total, Array]:
         def summed(small: Array) -> Total:
-            large = enlarged_planes(small, *pair[1].shape)
+            large = _enlarged(small, *pair[1].shape)
             return _total(large, pair[1], class_of, emphasis, axis=1)
 
         return jax.value_and_grad(summed, has_aux=True)(pair[0])
@@ -50,6 +50,13 @@ def cross_entropy(
     fixed = jax.lax.stop_gradient(logits)
     (sums, weights), slopes = jax.lax.map(one, (fixed, jnp.asarray(labels)))
     return Total(sums.sum() + (slopes * (logits - fixed)).sum(), weights.sum())
+
+
+def _enlarged(x: Float[Array, "h w k"], rows: int, columns: int) -> Float[Array, "rows k columns"]:
+    """In this order of axes, both products and the sums over parts run along whole rows."""
+    height, width, parts = x.shape
+    tall = enlarging(height, rows) @ x.mT.reshape(height, -1)
+    return (tall.reshape(-1, width) @ enlarging(width, columns).T).reshape(rows, parts, columns)
 
 
 def _total(

@@ -91,7 +91,7 @@ def test_a_run_in_a_bucket_continues_on_a_fresh_host(smoke, seven, unbroken, gcs
 def test_a_full_disk_leaves_the_last_checkpoint(smoke, unbroken, warm_cache, tmp_path):
     run, small = tmp_path / "run", tmp_path / "small"
     small.mkdir()
-    mount = f"mount -t tmpfs -o size=1m small {small}"
+    mount = f"mount -t tmpfs -o size=8m small {small}"
     if (
         not shutil.which("unshare")
         or subprocess.run(["unshare", "-rm", "sh", "-c", mount]).returncode

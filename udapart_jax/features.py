@@ -113,7 +113,7 @@ def stored(encoder: Encoder, draw: Draw) -> Columns:
             # `np.save` would lose the cause of a failed write.
             header = np.lib.format.header_data_from_array_1_0(table)
             np.lib.format.write_array_header_1_0(file, header)
-            file.write(table.view(np.uint8))
+            file.write(table.view(np.uint8).data)
 
     code = cache.code_digest("data/augment.py", "data/views.py", "features.py")
     key = cache.digest(encoder.key, draw.views.key, asdict(draw.augment), draw.seed, code)

@@ -4,7 +4,7 @@ A window is (x0, y0, x1, y1) in shares of its picture's width and height.
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jaxtyping import Float, Int, UInt8
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from udapart_jax.data.collection import Item
 
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
-Example = dict[str, np.ndarray]
+Example = dict[str, Any]  # of arrays, on the host or on a device
 
 
 def squashed(

@@ -92,7 +92,10 @@ def _labels(probabilities: Float[Array, "g g parts"], factor: int) -> Array:
     wide, shares = wide.reshape(parts, grid + 2, 1, -1), enlarging(3, 3 * factor)[factor:-factor]
 
     def enlarged(part: int) -> Float[Array, "g factor side"]:
-        return sum(shares[None, :, n, None] * wide[part, n : n + grid] for n in range(3))
+        above, level, below = (
+            shares[None, :, n, None] * wide[part, n : n + grid] for n in range(3)
+        )
+        return above + level + below
 
     # XLA's argmax is ten times slower on a CPU than this.
     labels, best = jnp.uint8(1), enlarged(1)

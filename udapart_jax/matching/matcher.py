@@ -36,7 +36,7 @@ class Matched(NamedTuple):
     scores: Float[np.ndarray, "n keep"]
     warps: Float[np.ndarray, "n keep 25 2"]
 
-    def take(self, indices: np.ndarray) -> "Matched":
+    def take(self, indices: np.ndarray | int) -> "Matched":
         return Matched(*(array[indices] for array in self))
 
     def fits(self) -> Iterator[Example]:

@@ -47,19 +47,20 @@ def write_matches(
 
         def write(pair: tuple[int, np.ndarray]) -> None:
             index = indices[pair[0]]
-            mask = _mask(photos.items[index], pair[1], matched.take(np.array(pair[0])))
+            mask = _mask(photos.items[index], pair[1], matched.take(pair[0]))
             write_mask(paths[index], mask, origin)
 
-        for _ in in_threads(write, zip(left, labels, strict=False)):
+        for _ in in_threads(write, zip(left.tolist(), labels, strict=False)):
             pass
         after_piece()
 
-    rows, unmatched = {}, []
+    rows: dict[int, Matched] = {}
+    unmatched = []
     hosts.from_leader(lambda: write_parts(folder, parts))
     for indices, matched, origin in _matched(photos, locator, matcher, long_edge):
         hosts.from_leader(lambda: write_masks(indices, matched, origin))  # noqa: B023
         unmatched += indices[~matched.good].tolist()
-        rows |= {int(indices[n]): matched.take(n) for n in np.flatnonzero(matched.good)}
+        rows |= {int(indices[n]): matched.take(n) for n in np.flatnonzero(matched.good).tolist()}
     if not rows and not unmatched:
         raise InputError(f"{photos.place}: holds no readable photo")
     name_unmatched([photos.items[index].name for index in sorted(unmatched)])

@@ -45,7 +45,8 @@ class Layer(nn.Module):
         kernel = self.param("kernel", nn.initializers.he_normal(), shape)
         y = convolved(x, kernel[:, :, first:], rate=self.rate, dtype=self.dtype)
         if coarse is not None:
-            y += convolved_enlarged(coarse, kernel[:, :, :first], *x.shape[1:3], self.dtype)
+            _, rows, columns, _ = x.shape
+            y += convolved_enlarged(coarse, kernel[:, :, :first], rows, columns, self.dtype)
         return nn.relu(self.norm()(y))
 
 

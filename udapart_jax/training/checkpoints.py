@@ -1,5 +1,8 @@
 """A run's latest training state, kept by Orbax. It loads on any number of devices and hosts."""
 
+import errno
+import os
+import shutil
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +13,8 @@ from flax.serialization import from_state_dict, to_state_dict
 
 from udapart_jax import hosts
 from udapart_jax.training.step import State
+
+SPARE_BYTES = 2**22
 
 
 class Checkpoints:
@@ -45,7 +50,11 @@ class Checkpoints:
         def write() -> None:
             from orbax.checkpoint.args import StandardSave
 
-            self._manager.save(int(state.step), args=StandardSave(state._asdict()))
+            manager, size = self._manager, sum(x.nbytes for x in jax.tree.leaves(state))
+            # Orbax reports a full disk with a traceback for every array.
+            if shutil.disk_usage(self._folder).free < size + SPARE_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            manager.save(int(state.step), args=StandardSave(state._asdict()))
             self._after_saving()
 
         hosts.from_leader(write)

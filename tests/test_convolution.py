@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from udapart_jax import parallel
-from udapart_jax.models.convolution import convolved, convolved_enlarged
+from udapart_jax.models.convolution import convolved, convolved_enlarged, max_pooled
 from udapart_jax.models.norms import BatchNorm, GroupNorm
 
 # Batch, rows, columns, channels in and out, then the kernel's size, stride and rate.
@@ -20,6 +20,8 @@ CASES = [
     (1, 7, 10, 4, 5, 3, 1, 18),
     (2, 9, 12, 3, 8, 7, 2, 1),
     (2, 9, 12, 160, 8, 1, 2, 1),
+    (2, 9, 12, 6, 8, 3, 2, 1),
+    (1, 9, 12, 80, 144, 3, 1, 2),
     (1, 1, 1, 256, 256, 1, 1, 1),
     (3, 1, 1, 8, 1, 1, 1, 1),
     (2, 5, 5, 1, 8, 1, 1, 1),
@@ -61,6 +63,10 @@ def test_convolution(form, case, dtype, tolerance):
         [shape, (size, size, shape[-1], width)],
         tolerance,
     )
+
+
+def test_pooling(form):
+    assert_agree(max_pooled, lambda x: F.max_pool2d(x, 3, 2, 1), [(2, 9, 12, 3)], 1e-6)
 
 
 @pytest.mark.parametrize("size", [1, 3])

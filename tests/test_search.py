@@ -5,9 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
+from torch.nn.functional import normalize
 
 from benchmarks.inputs import planted
-from benchmarks.peers.search import correlating, torch_search, warping
+from benchmarks.peers.search import correlating, torch_search, warped_cosines, warping
 from udapart_jax.matching import similarity, spline
 from udapart_jax.matching.search import Search, match
 
@@ -36,7 +37,8 @@ def test_cosines_and_their_slopes_equal_those_of_warped_features():
     renders[:, 5, 7] = 0
     positions = rng.uniform(-1.25, 1.25, (6, *GRID, 2)).astype(np.float32)
     there = torch.tensor(positions, requires_grad=True, dtype=torch.float64)
-    expected = warping(torch.tensor(renders).double())(torch.tensor(PHOTOS[0]).double())(there)
+    units = (normalize(torch.tensor(x).double(), dim=-1) for x in (renders, PHOTOS[0]))
+    expected = warped_cosines(*(x.movedim(-1, -3) for x in units), there)
     expected.sum().backward()
     assert (expected == 0).any(), "some positions must lie outside the render"
 

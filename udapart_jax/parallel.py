@@ -85,7 +85,9 @@ def stored(x: Array) -> Array:
 
 def laid_out(x: Array) -> Array:
     """Makes a CPU carry out the transposition that gave `x`, rather than leave it to a matmul."""
-    return stored(x.ravel()).reshape(x.shape)
+    # Merging axes is what forces it. Merging all of them would slow the copy.
+    rows = x.reshape(-1, x.shape[-1])
+    return stored(rows if len(rows) not in x.shape else x.ravel()).reshape(x.shape)
 
 
 def even_batch(batch: int) -> int:

@@ -31,10 +31,14 @@ def warping(pool: Float[Tensor, "k rows columns c"], compiled: Callable) -> Call
     return against
 
 
-def _warped_scores(renders: Tensor, cells: Tensor, positions: Tensor) -> Tensor:
-    warped = grid_sample(renders.float(), positions, align_corners=False)
-    cosines = (warped * cells).sum(1) * warped.square().sum(1).clamp_min(1e-12).rsqrt()
-    return cosines.mean((1, 2))
+def warped_cosines(renders: Tensor, cells: Tensor, positions: Tensor) -> Float[Tensor, "k h w"]:
+    """For cells of unit length, channels first."""
+    warped = grid_sample(renders.to(positions.dtype), positions, align_corners=False)
+    return (warped * cells).sum(1) * warped.square().sum(1).clamp_min(1e-12).rsqrt()
+
+
+def _warped_scores(*inputs: Tensor) -> Tensor:
+    return warped_cosines(*inputs).mean((1, 2))
 
 
 def correlating(pool: Float[Tensor, "k rows columns c"], compiled: Callable) -> Callable:

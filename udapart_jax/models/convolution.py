@@ -61,6 +61,13 @@ def convolved_enlarged(
     return full.reshape(rows, batch, columns, -1).swapaxes(0, 1)
 
 
+def max_pooled(x: Float[Array, "b h w c"]) -> Float[Array, "b h/2 w/2 c"]:
+    """Over 3×3 cells, at stride 2."""
+    if parallel.has_accelerator():
+        return nn.max_pool(x, (3, 3), (2, 2), padding=((1, 1), (1, 1)))
+    return cpu_kernels.max_pooled(x)
+
+
 def enlarging(old: int, new: int) -> Float[np.ndarray, "new old"]:
     """Bilinear enlargement along one axis."""
     centres = ((np.arange(new) + 0.5) * old / new - 0.5).clip(0, old - 1)

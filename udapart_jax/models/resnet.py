@@ -12,7 +12,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from udapart_jax.models.backbone_io import Features, standardise
-from udapart_jax.models.convolution import Conv
+from udapart_jax.models.convolution import Conv, max_pooled
 from udapart_jax.models.norms import BatchNorm
 from udapart_jax.parallel import stored
 
@@ -61,7 +61,7 @@ class ResNet(nn.Module):
     def __call__(self, pictures: Float[Array, "b h w 3"], train: bool = False) -> Features:
         norm = partial(BatchNorm, train, self.axis_name)
         x = Conv(64, 7, 2, dtype=self.dtype, name="conv1")(standardise(pictures, self.dtype))
-        x = nn.relu(nn.max_pool(norm(name="bn1")(x), (3, 3), (2, 2), padding=((1, 1), (1, 1))))
+        x = nn.relu(max_pooled(norm(name="bn1")(x)))
         stages = []
         for stage, (depth, stride) in enumerate(zip(self.depths, (1, 2, 2, 1), strict=True)):
             for index in range(depth):

@@ -60,7 +60,9 @@ def dtype(precision: str) -> DTypeLike:
         return jnp.dtype(precision)
     if has_accelerator():
         # NVIDIA's cards before Ampere only emulate it.
-        native = float(getattr(jax.local_devices()[0], "compute_capability", 8)) >= 8
+        native = not getattr(jax.local_devices()[0], "compute_capability", "").startswith(
+            ("6", "7")
+        )
     else:
         cpu = Path("/proc/cpuinfo")
         native = cpu.exists() and "avx512_bf16" in cpu.read_text()

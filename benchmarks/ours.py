@@ -30,9 +30,10 @@ from udapart_jax.methods.domains import fresh_domain
 from udapart_jax.methods.material import Material
 from udapart_jax.synthetic.prototypes import built_in
 from udapart_jax.training import feed
-from udapart_jax.training.losses import Term, cross_entropy
+from udapart_jax.training.losses import labelled
 from udapart_jax.training.optimisers import make_optimiser
-from udapart_jax.training.step import Batch, Prepare, initial_state, make_step
+from udapart_jax.training.step import Objective, Prepare, initial_state, make_step
+from udapart_jax.training.terms import Batch, Term
 
 
 def search(setup: Setup, pool: str) -> Work:
@@ -108,9 +109,11 @@ def predict(setup: Setup, network: str) -> Work:
 def _trainer(config: ConfigDict, prepare: Mapping[str, Prepare]):
     network, optimiser = Network.of(config, PARTS), make_optimiser(config.joint, 1)
     weights = dict(zip(AUGMENTS, (1.0, config.joint.weight), strict=True))
-    terms = {name: Term(name, cross_entropy, weight) for name, weight in weights.items()}
-    update = parallel.mapped(make_step(network.model, optimiser, terms, prepare, seed=0))
-    state = parallel.replicated(jax.device_get(initial_state(network.initial(0), optimiser, 0)))
+    terms = {name: Term(labelled(name), weight) for name, weight in weights.items()}
+    objective = Objective(terms, optimiser, range(1))
+    update = parallel.mapped(make_step(network, objective, prepare, seed=0))
+    state = initial_state(network.initial(0), objective, PARTS, seed=0)
+    state = parallel.replicated(jax.device_get(state))
 
     def train(batches: Iterable[Batch]) -> int:
         nonlocal state

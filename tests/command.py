@@ -15,13 +15,13 @@ def start(cache, *words, devices=1, prefix=(), **settings):
     settings |= {
         "UDAPART_CACHE": cache,
         "JAX_PLATFORMS": "cpu",
-        "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices}",
+        # At these sizes, optimising takes longer than it saves.
+        "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices} "
+        "--xla_backend_optimization_level=0",
     }
-    # Each test has a cache of its own, but need not compile again.
-    shared = {"JAX_COMPILATION_CACHE_DIR": f"{os.environ['UDAPART_CACHE']}/compiled-by-commands"}
     return subprocess.Popen(
         [*prefix, sys.executable, __file__, *map(str, words)],
-        env=os.environ | shared | {name: str(value) for name, value in settings.items()},
+        env=os.environ | {name: str(value) for name, value in settings.items()},
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

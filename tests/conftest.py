@@ -14,7 +14,15 @@ SHARED = Path(__file__).parents[2] / "shared"
 
 @pytest.fixture(scope="session", autouse=True)
 def scratch_cache(tmp_path_factory):
+    import jax  # once the settings above are made
+
     os.environ["UDAPART_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    # Tests with caches of their own, and the workers, need not each compile again.
+    top = tmp_path_factory.getbasetemp()
+    top = top.parent if "PYTEST_XDIST_WORKER" in os.environ else top
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(top / "compiled")
+    jax.config.update("jax_compilation_cache_dir", str(top / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.02)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Saves one update of a small network, on however many devices there are. See test_devices.py."""
 
 import sys
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -11,8 +12,9 @@ from udapart_jax.data.augment import Augment, augment_pixels
 from udapart_jax.models.deeplab import DeepLab
 from udapart_jax.models.resnet import ResNet
 from udapart_jax.parts import IGNORE
-from udapart_jax.training.losses import Term, cross_entropy
-from udapart_jax.training.step import initial_state, make_step
+from udapart_jax.training.losses import labelled
+from udapart_jax.training.step import Objective, initial_state, make_step
+from udapart_jax.training.terms import Term
 
 
 def examples(rng, ignored_shares):
@@ -32,14 +34,18 @@ def main(path):
     optimiser, rng = optax.sgd(0.1), np.random.default_rng(0)
     shapes = jax.eval_shape(model.init, jax.random.key(0), np.zeros((1, 32, 32, 3), np.float32))
     variables = jax.tree.map(lambda x: rng.normal(x.ndim == 1, 0.1, x.shape).astype("f4"), shapes)
-    terms = {"a": Term("a", cross_entropy), "b": Term("b", cross_entropy, 0.3)}
-    step = parallel.mapped(make_step(model, optimiser, terms, {"a": noisy, "b": noisy}, seed=0))
+    terms = {"a": Term(labelled("a")), "b": Term(labelled("b"), 0.3)}
+    student, objective = (
+        SimpleNamespace(model=model, parts=()),
+        Objective(terms, optimiser, range(1)),
+    )
+    step = parallel.mapped(make_step(student, objective, {"a": noisy, "b": noisy}, seed=0))
     batch = {
         "a": examples(rng, [0, 0, 0.5, 0.9, 1, 1, 0.2, 0.99]),
         "b": examples(rng, [1, 0, 1, 0.7]),
     }
 
-    before = initial_state(variables, optimiser, 0)
+    before = initial_state(variables, objective, (), 0)
     after, metrics = jax.device_get(step(parallel.replicated(before), parallel.shared(batch)))
 
     def flat(tree):

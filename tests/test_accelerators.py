@@ -15,10 +15,12 @@ from udapart_jax.matching.search import match
 from udapart_jax.methods.domains import fresh_domain
 from udapart_jax.parts import IGNORE, PARTS
 from udapart_jax.training import feed
-from udapart_jax.training.losses import Term, cross_entropy
-from udapart_jax.training.step import initial_state, make_step
+from udapart_jax.training.losses import labelled
+from udapart_jax.training.step import Objective, initial_state, make_step
+from udapart_jax.training.terms import Term
 
 Shape = jax.ShapeDtypeStruct
+OBJECTIVE = Objective({"a": Term(labelled("a"))}, optax.sgd(0.1, 0.9), range(1))
 
 
 @pytest.fixture
@@ -42,10 +44,12 @@ def shapes_of(network):
 
 def test_the_step_lowers_for_cuda_and_tpu(accelerator):
     config = resolve("paper", None, ["model.backbone=resnet50"])
-    network, optimiser = Network.of(config, PARTS["car"]), optax.sgd(0.1, 0.9)
+    network = Network.of(config, PARTS["car"])
     prepare = fresh_domain(network, [], Augment(**config.joint.render_augment), 12).prepare
-    step = make_step(network.model, optimiser, {"a": Term("a", cross_entropy)}, {"a": prepare}, 0)
-    state = jax.eval_shape(lambda v: initial_state(v, optimiser, 0), shapes_of(network)["trained"])
+    step = make_step(network, OBJECTIVE, {"a": prepare}, 0)
+    state = jax.eval_shape(
+        lambda v: initial_state(v, OBJECTIVE, (), 0), shapes_of(network)["trained"]
+    )
     sizes = {"pixels": (12, 800, 800, 3), "labels": (12, 800, 800)}
     batch = {name: Shape(size, np.uint8) for name, size in sizes.items()}
     batch["aspect"] = Shape((12,), np.float32)
@@ -92,10 +96,9 @@ def test_resident_examples_give_the_same_batches(monkeypatch):
 
 def test_a_batch_with_every_pixel_ignored_changes_no_weight():
     config = resolve("smoke", None, ["model.frozen=false", "model.label_stride=1"])
-    network, optimiser = Network.of(config, PARTS["car"]), optax.sgd(0.1)
-    terms, prepare = {"a": Term("a", cross_entropy)}, {"a": lambda _, example: example}
-    step = parallel.mapped(make_step(network.model, optimiser, terms, prepare, 0))
-    before, count = initial_state(network.initial(0), optimiser, 0), parallel.even_batch(2)
+    network = Network.of(config, PARTS["car"])
+    step = parallel.mapped(make_step(network, OBJECTIVE, {"a": lambda _, example: example}, 0))
+    before, count = initial_state(network.initial(0), OBJECTIVE, (), 0), parallel.even_batch(2)
     pixels = np.random.default_rng(0).integers(256, size=(count, 56, 56, 3), dtype=np.uint8)
     batch = {"a": {"pixels": pixels, "labels": np.full((count, 56, 56), IGNORE, np.uint8)}}
     after, metrics = jax.device_get(step(parallel.replicated(before), parallel.shared(batch)))

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -27,6 +28,11 @@ def found():
     return jax.device_get(match(PHOTOS, POOL, EVERY, EXHAUSTIVE))
 
 
+def directly(*features):
+    """PyTorch's cosines between some renders and a photo, as a function of the positions."""
+    return partial(warped_cosines, *(normalize(x, dim=-1).movedim(-1, -3) for x in features))
+
+
 def grids(warps):
     return np.einsum("hwa,...ax->...hwx", spline.basis(*GRID), warps)
 
@@ -37,8 +43,7 @@ def test_cosines_and_their_slopes_equal_those_of_warped_features():
     renders[:, 5, 7] = 0
     positions = rng.uniform(-1.25, 1.25, (6, *GRID, 2)).astype(np.float32)
     there = torch.tensor(positions, requires_grad=True, dtype=torch.float64)
-    units = (normalize(torch.tensor(x).double(), dim=-1) for x in (renders, PHOTOS[0]))
-    expected = warped_cosines(*(x.movedim(-1, -3) for x in units), there)
+    expected = directly(torch.tensor(renders).double(), torch.tensor(PHOTOS[0]).double())(there)
     expected.sum().backward()
     assert (expected == 0).any(), "some positions must lie outside the render"
 
@@ -78,7 +83,7 @@ def test_the_results_describe_the_same_fits_best_first(settings):
     np.testing.assert_array_equal(found.best_scores, np.take_along_axis(scores, found.best, 1))
     np.testing.assert_allclose(found.similarity.mean(axis=(2, 3)), found.best_scores, atol=1e-6)
     for photo, best, warps, cosines in zip(PHOTOS, found.best, *found[3:], strict=True):
-        direct = warping(torch.tensor(RENDERS[best]))(torch.tensor(photo))
+        direct = directly(torch.tensor(RENDERS[best]), torch.tensor(photo))
         np.testing.assert_allclose(cosines, direct(torch.tensor(grids(warps))), atol=1e-4)
 
 
@@ -132,7 +137,7 @@ def test_under_vmap_and_grad_the_score_has_the_slope_of_its_fitted_warp(found):
 
     slopes = jax.jit(jax.vmap(jax.grad(score)))(PHOTOS)
     photo = torch.tensor(PHOTOS[1], requires_grad=True)
-    direct = warping(torch.tensor(RENDERS[found.best[1, :1]]))(photo)
+    direct = directly(torch.tensor(RENDERS[found.best[1, :1]]), photo)
     direct(torch.tensor(grids(found.warps[1, :1]))).mean().backward()
     assert np.linalg.norm(slopes[1] - photo.grad.numpy()) < 0.05 * np.linalg.norm(photo.grad)
 
@@ -185,3 +190,25 @@ def test_impossible_settings_are_refused(settings):
 def test_an_unfit_pool_is_refused(pool, keep, message):
     with pytest.raises(ValueError, match=message):
         match(PHOTOS, pool, settings=Search(keep=keep))
+
+
+def test_a_similarity_of_ones_own_that_is_the_cosine_changes_nothing(found):
+    def cosine(a, b):
+        return (a * b).sum(-1) * jax.lax.rsqrt((b * b).sum(-1) + 1e-12)
+
+    own = match(PHOTOS, POOL, settings=replace(EXHAUSTIVE, similarity=cosine))
+    assert np.median(np.abs(own.scores - found.scores)) < 1e-4
+    np.testing.assert_array_equal(own.best[:, 0], found.best[:, 0])
+
+
+def test_a_warp_of_ones_own_is_the_one_fitted():
+    def shift(anchors, height, width):
+        moved = spline.identity() + (anchors - spline.identity()).mean(axis=0, keepdims=True)
+        return spline.warp_grid(moved, height, width)
+
+    rows, columns = RENDERS.shape[1:3]
+    photo = np.roll(RENDERS[2], -1, axis=1)[None]
+    found = match(photo, POOL, settings=Search(warp=shift, prune=((20, 3),)))
+    moves = shift(found.warps[0, 0], 2, 2) - spline.warp_grid(spline.identity(), 2, 2)
+    assert found.best[0, 0] == 2
+    np.testing.assert_allclose(moves.mean(axis=(0, 1)), [2 / columns, 0], atol=0.3 / rows)

@@ -9,9 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from udapart_jax.matching.search import Matches, Search, match
-    from udapart_jax.matching.spline import warp_labels
+    from udapart_jax.matching.spline import warp_features, warp_grid, warp_labels
+    from udapart_jax.training.losses import at_cells, cross_entropy
+    from udapart_jax.training.terms import Context, Term, Total
 
-__all__ = ["Matches", "Search", "match", "warp_labels"]
+__all__ = [
+    "Context",
+    "Matches",
+    "Search",
+    "Term",
+    "Total",
+    "at_cells",
+    "cross_entropy",
+    "match",
+    "warp_features",
+    "warp_grid",
+    "warp_labels",
+]
+_HOMES = "matching.spline", "matching.search", "training.terms", "training.losses"
 
 # Orbax and TFDS bring in google-auth, which otherwise probes the cloud metadata address.
 os.environ.setdefault("NO_GCE_CHECK", "true")
@@ -20,5 +35,5 @@ os.environ.setdefault("NO_GCE_CHECK", "true")
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "spline" if name == "warp_labels" else "search"
-    return getattr(import_module(f"{__name__}.matching.{module}"), name)
+    homes = (import_module(f"{__name__}.{home}") for home in _HOMES)
+    return next(getattr(home, name) for home in homes if hasattr(home, name))

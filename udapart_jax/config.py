@@ -7,7 +7,6 @@ import ast
 import difflib
 import json
 import math
-import runpy
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from udapart_jax.errors import InputError
+from udapart_jax.plugins import Plugins
 from udapart_jax.presets import PRESETS, QUICK
 
 CHOICES = {
@@ -33,7 +33,10 @@ RANGES = {
     **dict.fromkeys(("width", "height", "size", "fine_width", "decoder_width"), (8, 8192)),
     **dict.fromkeys(("distant", "close_ups", "bystanders", "empty", "flip", "fuse"), (0, 1)),
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),
-    **dict.fromkeys(("min_resemblance", "threshold"), (-1, 1)),
+    **dict.fromkeys(("min_resemblance", "min_score", "threshold"), (-1, 1)),
+    **dict.fromkeys(("rounds", "loops", "blocks"), (1, math.inf)),
+    **dict.fromkeys(("portion", "growth", "most", "mask", "teacher_decay"), (0, 1)),
+    "elevations": (-90, 90),
     "percentile": (0, 100),
     "scale": (0.01, 100),
     "seed": (0, 2**31 - 1),
@@ -44,17 +47,17 @@ def resolve(
     preset: str | None = None, file: Path | None = None, sets: Sequence[str] = ()
 ) -> ConfigDict:
     """A config file is Python that defines `configure(config)` and may name its `PRESET`."""
-    defined = _run_file(file) if file else {}
-    preset = preset or defined.get("PRESET", "quick")
+    plugins = Plugins.of(file)
+    preset = preset or plugins.preset or "quick"
     if preset not in PRESETS:
         raise InputError(f"unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
-    config = ConfigDict(QUICK).lock()
+    weights = {name: float(term.weight) for name, term in plugins.losses.items()}
+    config = ConfigDict(QUICK | {"losses": weights}).lock()
     config.update_from_flattened_dict(dict(flattened(PRESETS[preset])))
-    if file:
-        try:
-            defined["configure"](config)
-        except Exception as error:  # The user's own code may raise anything.
-            raise InputError(f"{file}: {' '.join(str(error).split())}") from None
+    try:
+        plugins.configure(config)
+    except Exception as error:  # The user's own code may raise anything.
+        raise InputError(f"{file}: {' '.join(str(error).split())}") from None
     for assignment in sets:
         _assign(config, assignment)
     _check(config)
@@ -63,7 +66,7 @@ def resolve(
 
 def restored(saved: dict[str, Any]) -> ConfigDict:
     """From `config.to_dict()` after a round trip through JSON."""
-    config = ConfigDict(QUICK).lock()
+    config = ConfigDict(QUICK | {"losses": saved.get("losses", {})}).lock()
     config.update_from_flattened_dict({key: _tuples(value) for key, value in flattened(saved)})
     return config
 
@@ -74,16 +77,6 @@ def flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield from flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
-
-
-def _run_file(file: Path) -> dict[str, Any]:
-    try:
-        defined = runpy.run_path(str(file))
-    except Exception as error:
-        raise InputError(f"{file}: not a usable config file ({error})") from None
-    if "configure" not in defined:
-        raise InputError(f"{file}: a config file must define configure(config)")
-    return defined
 
 
 def _assign(config: ConfigDict, assignment: str) -> None:
@@ -120,7 +113,7 @@ def _tuples(value: Any) -> Any:
 
 def _check(config: ConfigDict) -> None:
     for key, value in flattened(config.to_dict()):
-        name = key.rpartition(".")[2]
+        name = "" if key.startswith("losses.") else key.rpartition(".")[2]
         if name in CHOICES and value not in CHOICES[name]:
             raise InputError(f"{key} is {value!r}: choose from {', '.join(CHOICES[name])}")
         if name == "scale" and len(value) != 2:

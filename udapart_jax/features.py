@@ -89,7 +89,7 @@ class Draw:
         return replace(self, views=self.views.take(piece))
 
     def batches(self, size: int, encoder: Encoder | None = None) -> Iterator[Example]:
-        """On the devices: the drawn `pixels`, each view's `aspect`, and any `encoded` features."""
+        """On the devices: the drawn `pixels`, any `encoded` features, `aspect` and `picture`."""
         variables = encoder and _kept(encoder.backbone, encoder.source, encoder.dtype)
         batches = in_order(self.views.only("pixels"), parallel.batch_size(len(self.views)))
         settings = {"augment": self.augment, "size": size, "encoder": encoder}
@@ -150,7 +150,7 @@ def _kept(backbone: str, source: str, dtype: Any) -> Tree:
     return for_inference(_loaded(backbone, source), dtype)
 
 
-def _keys(seed: Array, batch: Example) -> Array:
+def draw_keys(seed: Array | int, batch: Example) -> Array:
     return jax.vmap(partial(jax.random.fold_in, jax.random.key(seed)))(batch["picture"])
 
 
@@ -159,12 +159,12 @@ def _drawn(
 ) -> dict[str, Any]:
     variables, seed = whole
     draw = jax.vmap(partial(augment_pixels, settings=augment, size=size))
-    pixels = draw(_keys(seed, batch), batch["pixels"], batch["aspect"])
+    pixels = draw(draw_keys(seed, batch), batch["pixels"], batch["aspect"])
     features = {"encoded": encoder(variables, pixels)} if encoder else {}
-    return {"pixels": pixels, "aspect": batch["aspect"], **features}
+    return {"pixels": pixels, "aspect": batch["aspect"], "picture": batch["picture"], **features}
 
 
 @partial(jax.jit, static_argnums=(2, 3, 4, 5))
 def _labels(seed: Array, batch: Example, *settings: Any) -> Array:
     draw = jax.vmap(lambda *one: augment_labels(*one, *settings))
-    return draw(_keys(seed, batch), batch["labels"], batch["aspect"])
+    return draw(draw_keys(seed, batch), batch["labels"], batch["aspect"])

@@ -3,7 +3,7 @@ are shared out among processes. How a set is cut depends on its size alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from jaxtyping import Int
@@ -13,7 +13,7 @@ from udapart_jax.progress import progress
 
 T = TypeVar("T")
 Piece = Int[np.ndarray, " n"]  # indices into the set
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, Any]  # of NumPy arrays
 
 LARGEST = 128
 

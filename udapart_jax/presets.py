@@ -15,6 +15,7 @@ _FLIP = {
     "noise": 0.0,
 }
 _MILD = {**_FLIP, "colour": 0.2, "blur": 1.0, "noise": 0.02}
+_STRONG = {"stretch": 0.2, "rotation": 15.0, "colour": 0.4, "blur": 2.0, "noise": 0.08}
 _TRAINING = {"optimiser": "adamw", "schedule": "cosine", "weight_decay": 0.05}
 
 QUICK: dict[str, Any] = {
@@ -25,6 +26,7 @@ QUICK: dict[str, Any] = {
     "checkpoint_every": 200,
     "log_every": 20,
     "profile_steps": 0,
+    "tensorboard": True,
     "weights": dict.fromkeys(
         ("resnet18", "resnet50", "resnet101", "vgg16", "dinov2-small", "dinov2-base"), ""
     ),
@@ -69,7 +71,9 @@ QUICK: dict[str, Any] = {
     "match": {
         **_DINO,
         "azimuths": 12,
+        "elevations": (),
         "centre": True,
+        "min_score": -1.0,
         "min_resemblance": 0.6,
         "search": {
             "steps": 50,
@@ -108,11 +112,25 @@ QUICK: dict[str, Any] = {
         "photo_batch": 6,
         "weight": 1.0,
         "weight_with_viewpoints": 1.0,
+        "teacher_decay": 0.99,
         "render_augment": _MILD,
         "augment": {**_MILD, "scale": (0.8, 1.25), "stretch": 0.2, "rotation": 8.0, "colour": 0.4},
     },
+    "source_only": {"continues": True},
+    "self_training": {"threshold": 0.9, "masked": 0.5, "mask": 0.3, "blocks": 11},
+    "crst": {"rounds": 2, "portion": 0.7, "growth": 0.1, "most": 0.8, "regulariser": 0.1},
+    "adversarial": {"weight": 1e-3, "rate": 1e-4, "width": 16},
+    "bdl": {"loops": 1, "threshold": 0.9},
+    "translator": {"steps": 150, "batch": 2, "rate": 5e-4, "size": 112, "width": 8, "blocks": 2},
+    "cag": {"rounds": 2, "margin": 1.0, "threshold": 0.95, "distance": 7.0},
+    "ccssl": {
+        **{"rounds": 2, "portion": 0.6, "growth": 0.2, "most": 0.8, "weight": 1.0, "views": 2},
+        "checks": {"scale": (0.75, 1.25), "rotation": 15.0, "colour": 0.4},
+        "augment": {**_FLIP, **_STRONG, "scale": (0.75, 1.25)},
+    },
 }
 
+_STRONG_RENDERS = {**_STRONG, "long_edge": 800, "scale": (0.5, 2.0)}
 _SGD = {"optimiser": "sgd", "weight_decay": 1e-4}
 
 PAPER: dict[str, Any] = {
@@ -172,16 +190,25 @@ PAPER: dict[str, Any] = {
     "joint": {**_SGD, "schedule": "constant", "rate": 2.5e-4, "steps": 10_000, "weight": 0.1},
     "joint.batch": 12,
     "joint.photo_batch": 12,
-    "joint.render_augment": {
-        "long_edge": 800,
-        "scale": (0.5, 2.0),
-        "stretch": 0.2,
-        "rotation": 15.0,
-        "colour": 0.4,
-        "blur": 2.0,
-        "noise": 0.08,
-    },
+    "joint.render_augment": _STRONG_RENDERS,
     "joint.augment": {**_FLIP, "short_edge": 224, "scale": (0.5, 2.0)},
+    "joint.teacher_decay": 0.999,
+    "source_only.continues": False,
+    "self_training": {"threshold": 0.968, "masked": 1.0, "mask": 0.7, "blocks": 8},
+    "crst": {"rounds": 4, "portion": 0.2, "growth": 0.05, "most": 0.5},
+    "adversarial.width": 64,
+    "bdl.loops": 2,
+    "translator": {
+        "steps": 20_000,
+        "batch": 4,
+        "rate": 2e-4,
+        "size": 452,
+        "width": 64,
+        "blocks": 9,
+    },
+    "cag": {"rounds": 3, "margin": 2.5},
+    "ccssl": {"rounds": 6, "portion": 0.2, "views": 4, "checks": {"rotation": 30.0}},
+    "ccssl.augment": _STRONG_RENDERS,
 }
 
 _TINY = {"backbone": "tiny", "layers": (1, 2), "size": 56}
@@ -200,6 +227,10 @@ SMOKE: dict[str, Any] = {
     "pseudo.second_look": 70,
     "source": {"steps": 10, "batch": 4},
     "joint": {"steps": 10, "batch": 4, "photo_batch": 4},
+    "tensorboard": False,
+    "adversarial.width": 8,
+    "translator": {"steps": 5, "batch": 4, "size": 28, "blocks": 1},
+    "ccssl.views": 1,
 }
 
 PRESETS = {"quick": {}, "paper": PAPER, "smoke": SMOKE}

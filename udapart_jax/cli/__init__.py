@@ -16,7 +16,7 @@ from udapart_jax.cli.arguments import parser
 from udapart_jax.cli.places import brought_here, shown
 from udapart_jax.errors import InputError, explained
 
-ON_DEVICES = ("run", "predict", "evaluate", "match")
+ON_DEVICES = ("run", "predict", "evaluate", "match", "compare")
 INTERRUPTED, TERMINATED = 130, 143
 
 

@@ -28,9 +28,18 @@ OPTIONS: dict[str, dict[str, Any]] = {
         "default": [],
         "help": "change one setting; may be repeated",
     },
+    "--labels": {"metavar": "DATA", "help": f"for supervised and fine-tune, {DATA}"},
+    "--init": {"metavar": "RUN", "type": _path, "help": "start from this run's weights"},
+    "--protocol": {
+        "choices": ("whole", "paper"),
+        "default": "whole",
+        "help": "paper: at a short edge of 224 pixels, and the mean over all parts",
+    },
     "--json": {"action": "store_true", "help": "print JSON"},
 }
 SETTINGS = ("--category", "--models", "--preset", "--config", "--set")
+TRAINING = (*SETTINGS, "--source", "--viewpoints", "--labels", "--init", "--label-map")
+METHODS = "gmg (default), source-only, self-training, crst, bdl, cag, ccssl, supervised, fine-tune"
 
 
 def parser() -> ArgumentParser:
@@ -59,15 +68,12 @@ def parser() -> ArgumentParser:
         "run",
         "train a segmenter for a folder of unlabelled photos",
         "--photos my-photos --out runs/car",
-        *SETTINGS,
-        *("--source", "--viewpoints", "--label-map"),
+        *TRAINING,
         out="the run folder; the same command again continues it",
     )
     run.add_argument("--photos", metavar="DIR", help="without them, a synthetic stand-in is used")
-    run.add_argument("--method", help="gmg (default), source-only, supervised or fine-tune")
-    run.add_argument("--labels", metavar="DATA", help=f"for supervised and fine-tune, {DATA}")
+    run.add_argument("--method", help=METHODS)
     run.add_argument("--eval", metavar="DATA", help=f"to score the result on, {DATA}")
-    run.add_argument("--init", metavar="RUN", type=_path, help="start from this run's weights")
     stages = "render", "match", "source", "adapt"
     run.add_argument("--until", choices=stages, default="adapt", help="stop after this stage")
 
@@ -84,9 +90,25 @@ def parser() -> ArgumentParser:
         "evaluate",
         "score a run on labelled photos",
         "runs/car test-set --label-map map.json",
-        *("run", "--label-map", "--json"),
+        *("run", "--label-map", "--protocol", "--json"),
     )
     evaluate.add_argument("data", metavar="DATA", help=DATA)
+
+    compare = command(
+        "compare",
+        "train and score several methods or config files",
+        "source-only gmg --seeds 0 1 2 --photos my-photos --eval test-set --out comparison",
+        *TRAINING,
+        "--protocol",
+        out="receives runs/ and results.md, .csv and .png; later commands add to them",
+    )
+    compare.add_argument("variants", metavar="VARIANT", nargs="+", help="a method or a config file")
+    compare.add_argument("--photos", metavar="DIR", required=True, help="to adapt to")
+    compare.add_argument("--eval", metavar="DATA", required=True, help=f"to score on, {DATA}")
+    compare.add_argument("--seeds", metavar="N", type=int, nargs="+", help="default 0")
+    compare.add_argument(
+        "--sweep", metavar="KEY=A,B", action="append", default=[], help="a run for each value"
+    )
 
     match = command(
         "match",

@@ -17,7 +17,7 @@ def main(arguments: Namespace) -> None:
     data = open_data(arguments.data, segmenter.category)
     label_map = load_label_map(arguments.label_map, segmenter.network.parts, data.parts)
     point_out_overlap(RunFolder(arguments.run), data)
-    scores = evaluate(segmenter, data, label_map)
+    scores = evaluate(segmenter, data, label_map, arguments.protocol)
     print(json.dumps(scores, indent=1) if arguments.json else table(scores))
 
 

@@ -6,6 +6,7 @@ from udapart_jax.cli.places import shown
 from udapart_jax.matching.locator import check_boxes
 from udapart_jax.matching.output import write_matches
 from udapart_jax.methods.material import Material
+from udapart_jax.plugins import Plugins
 
 
 def main(arguments: Namespace) -> None:
@@ -16,6 +17,7 @@ def main(arguments: Namespace) -> None:
         photos,
         options.source(arguments),
         with_viewpoints=bool(arguments.viewpoints),
+        plugins=Plugins.of(arguments.config),
     )
     material.check("locate", "match")
     check_boxes(photos.items)

@@ -51,11 +51,9 @@ def augment_pixels(
 ) -> UInt8[Array, "size size 3"]:
     if settings == Augment() and len(pixels) == size:
         return pixels
-    places, _ = _places(key, aspect, settings, size, size)
-    indices = _indices(places, len(pixels))
-    sample = jax.vmap(lambda plane: map_coordinates(plane, indices, 1, "nearest"), 2, 2)
-    picture = _recoloured(jax.random.fold_in(key, 1), sample(pixels / 255), settings)
-    picture = jnp.where(_inside(places)[..., None], picture, 0.5)
+    spots, _ = places(key, aspect, settings, size, size)
+    picture = _recoloured(jax.random.fold_in(key, 1), _sampled(pixels / 255, spots), settings)
+    picture = jnp.where(_inside(spots)[..., None], picture, 0.5)
     return jnp.rint(255 * picture.clip(0, 1)).astype(jnp.uint8)
 
 
@@ -69,13 +67,25 @@ def augment_labels(
     parts: tuple[str, ...],
 ) -> UInt8[Array, "side side"]:
     """The labels of `augment_pixels` with the same key. A flip exchanges left and right."""
-    places, flipped = _places(key, aspect, settings, size, side)
-    moved = map_coordinates(labels, _indices(places, len(labels)), 0, "nearest")
+    spots, flipped = places(key, aspect, settings, size, side)
+    moved = map_coordinates(labels, _indices(spots, len(labels)), 0, "nearest")
     moved = jnp.where(flipped, jnp.asarray(mirror_table(parts))[moved], moved)
-    return jnp.where(_inside(places), moved, IGNORE)
+    return jnp.where(_inside(spots), moved, IGNORE)
 
 
-def _places(
+def undone(
+    key: Array, x: Float[Array, "g g c"], aspect: Array, settings: Augment, size: int
+) -> Float[Array, "g g c"]:
+    """A map over an augmented picture, put back over the picture; zero where it was out of view."""
+    # The map is affine, so three places of a 2×2 grid, which are one unit apart, give it whole.
+    corners, _ = places(key, aspect, settings, size, 2)
+    axes = jnp.stack([corners[0, 1] - corners[0, 0], corners[1, 0] - corners[0, 0]])
+    wanted, _ = places(key, aspect, Augment(), size, len(x))
+    spots = (wanted - corners.mean(axis=(0, 1), keepdims=True)) @ jnp.linalg.inv(axes)
+    return jnp.where(_inside(spots)[..., None], _sampled(x, spots), 0)
+
+
+def places(
     key: Array, aspect: Array, settings: Augment, size: int, side: int
 ) -> tuple[Float[Array, "side side 2"], Array]:
     """Where in the picture each output pixel lies, and whether it is mirrored."""
@@ -94,12 +104,17 @@ def _places(
     return jnp.stack([jnp.where(flipped, -x, x), y], axis=-1), flipped
 
 
-def _indices(places: Float[Array, "h w 2"], side: int) -> list[Array]:
-    return [(places[..., axis] + 1) * side / 2 - 0.5 for axis in (1, 0)]
+def _sampled(x: Float[Array, "s s c"], spots: Float[Array, "h w 2"]) -> Float[Array, "h w c"]:
+    indices = _indices(spots, len(x))
+    return jax.vmap(lambda plane: map_coordinates(plane, indices, 1, "nearest"), 2, 2)(x)
 
 
-def _inside(places: Float[Array, "h w 2"]) -> Array:
-    return jnp.abs(places).max(axis=-1) <= 1
+def _indices(spots: Float[Array, "h w 2"], side: int) -> list[Array]:
+    return [(spots[..., axis] + 1) * side / 2 - 0.5 for axis in (1, 0)]
+
+
+def _inside(spots: Float[Array, "h w 2"]) -> Array:
+    return jnp.abs(spots).max(axis=-1) <= 1
 
 
 def _recoloured(key: Array, picture: Float[Array, "s s 3"], settings: Augment) -> Array:

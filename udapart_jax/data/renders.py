@@ -73,11 +73,18 @@ def write_renders(
     _write(folder, category, shapes, seed, style, strips, share, posed=False)
 
 
+def pool_views(azimuths: int, elevations: Sequence[float]) -> list[tuple[float, float]]:
+    return list(product((360 * n / azimuths for n in range(azimuths)), elevations))
+
+
 def write_pool(
-    folder: Path, category: Category, azimuths: int, style: Style, share: Share | None = None
+    folder: Path,
+    category: Category,
+    views: Sequence[tuple[float, float]],
+    style: Style,
+    share: Share | None = None,
 ) -> None:
-    """Each prototype from evenly spread azimuths, at each of the category's pool elevations."""
-    views = list(product(np.arange(azimuths) * 360 / azimuths, category.pool_elevations))
+    """Each prototype from each (azimuth, elevation)."""
     shapes = [
         {number: _row(number, name, *view) for number, view in enumerate(views, index * len(views))}
         for index, name in enumerate(category.prototypes)

@@ -11,6 +11,7 @@ from jaxtyping import Float, Int, UInt8
 from PIL import Image
 
 from udapart_jax import cache
+from udapart_jax.data.photos import read_photo
 from udapart_jax.threads import in_threads
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def pasted(
 
 @dataclass(frozen=True)
 class Views:
-    """A source of examples: `pixels`, any `labels`, the true `aspect`, the `picture`'s index."""
+    """A source of examples: `pixels`, any `labels`, the true `aspect`, `picture` and `window`."""
 
     pictures: "Prepared"
     indices: Int[np.ndarray, " n"]
@@ -56,6 +57,7 @@ class Views:
     side: int = 0
     labels: UInt8[np.ndarray, "n s s"] | None = None  # instead of the pictures' own
     relabel: UInt8[np.ndarray, " 256"] | None = None  # a table applied to the pictures' own
+    repainted: np.ndarray | None = None  # paths of files, instead of the pixels
     wanted: tuple[str, ...] = ("pixels", "labels")
 
     @classmethod
@@ -72,8 +74,8 @@ class Views:
         return replace(self, windows=windows)
 
     def take(self, some: Int[np.ndarray, " m"]) -> "Views":
-        labels = None if self.labels is None else self.labels[some]
-        return replace(self, indices=self.indices[some], windows=self.windows[some], labels=labels)
+        own = {name: getattr(self, name) for name in ("indices", "windows", "labels", "repainted")}
+        return replace(self, **{name: x[some] for name, x in own.items() if x is not None})
 
     def all_labels(self) -> UInt8[np.ndarray, "n s s"]:
         examples = in_threads(self.only("labels").__getitem__, range(len(self)))
@@ -86,7 +88,9 @@ class Views:
     @property
     def key(self) -> str:
         """For the pixels alone."""
-        return cache.digest(self.pictures.key, self.indices, self.windows, self.side)
+        # A repainted picture lies in the cache, in a folder named by its key.
+        files = [] if self.repainted is None else [path.parts[-2:] for path in self.repainted]
+        return cache.digest(self.pictures.key, self.indices, self.windows, self.side, files)
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -97,8 +101,11 @@ class Views:
         example = {
             "aspect": np.array(width / height, np.float32),
             "picture": np.array(self.indices[index], np.int32),
+            "window": window.astype(np.float32),
         }
-        if "pixels" in self.wanted:
+        if "pixels" in self.wanted and self.repainted is not None:
+            example["pixels"] = read_photo(self.repainted[index])
+        elif "pixels" in self.wanted:
             example["pixels"] = squashed(stored["image"], self.side, window)
         if "labels" in self.wanted and self.labels is not None:
             example["labels"] = self.labels[index]

@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from udapart_jax import parallel
 from udapart_jax.data.augment import Augment, coverage
 from udapart_jax.features import Encoder
-from udapart_jax.models.deeplab import DeepLab
+from udapart_jax.models.deeplab import STRIDE, DeepLab
 from udapart_jax.parallel import Tree
 
 
@@ -42,6 +42,11 @@ class Network:
     def size(self) -> int:
         return self.encoder.size
 
+    @property
+    def grid(self) -> int:
+        """The side of the logits."""
+        return -(-self.size // STRIDE)
+
     def at(self, size: int) -> "Network":
         """The same weights fit a larger input."""
         return replace(self, encoder=replace(self.encoder, size=size))
@@ -71,6 +76,12 @@ class Network:
 
     def encode(self, frozen: Tree, pixels: UInt8[Array, "b s s 3"]) -> Array | None:
         return self.encoder(frozen, pixels) if self.frozen else None
+
+    def logits(self, weights: Tree, pictures: Float[Array, "b s s 3"]) -> Any:
+        """From pictures in 0..1, with no rounding on the way: gradients reach them."""
+        backbone = self.encoder.module()
+        encoded = backbone.apply(weights["frozen"], pictures).deep if self.frozen else None
+        return self.model.apply(weights["trained"], pictures, encoded)
 
     def probabilities(
         self,

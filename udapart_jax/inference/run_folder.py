@@ -19,7 +19,8 @@ from udapart_jax.errors import InputError
 FORMAT = 1
 # These change when files are written, not what is learnt.
 FREE_TO_CHANGE = tuple(
-    f"config.{key}" for key in ("checkpoint_every", "log_every", "profile_steps", "weights.")
+    f"config.{key}"
+    for key in ("checkpoint_every", "log_every", "profile_steps", "tensorboard", "weights.")
 )
 
 
@@ -42,6 +43,10 @@ class RunFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def round_file(self) -> Path:
+        return self.path / "round.safetensors"
 
     @property
     def scores_file(self) -> Path:

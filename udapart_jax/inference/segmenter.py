@@ -60,14 +60,20 @@ class Segmenter:
         return cls(network, weights, config, record["category"], key)
 
     def segment(
-        self, items: Sequence[Item], title: str, skip_unreadable: bool = False
+        self,
+        items: Sequence[Item],
+        title: str,
+        skip_unreadable: bool = False,
+        short_edge: int | None = None,
     ) -> Iterator[Segmented]:
+        """Larger photos are first shrunk to `short_edge`."""
         zoom, every = self.config.model.zoom, self.config.subjects == "all"
         under_way: deque[tuple[Item, np.ndarray]] = deque()
 
         def read(item: Item) -> tuple[Item, np.ndarray, np.ndarray] | None:
             try:
-                picture = item.picture(LONG_EDGE)
+                long_edge = short_edge and round(short_edge * max(item.size()) / min(item.size()))
+                picture = item.picture(long_edge or LONG_EDGE)
             except InputError as error:
                 if not skip_unreadable:
                     raise

@@ -32,6 +32,10 @@ class Located(NamedTuple):
     extents: Float[np.ndarray, "n 4"]  # round every subject
     found: Bool[np.ndarray, " n"]
 
+    @property
+    def crowded(self) -> Bool[np.ndarray, " n"]:
+        return (self.windows != self.extents).any(axis=1)
+
 
 @dataclass(frozen=True)
 class Locator:

@@ -22,6 +22,7 @@ from udapart_jax.matching.locator import Located
 from udapart_jax.matching.pool import Pool
 from udapart_jax.matching.search import Search, match_prepared
 from udapart_jax.pieces import Arrays
+from udapart_jax.plugins import Plugins
 from udapart_jax.progress import log
 
 # A few photos' mean feature is their own content, not their domain's: lean on the pool's mean.
@@ -58,17 +59,23 @@ class Matcher:
     pool: Pool
     candidates: _Candidates
     settings: ConfigDict
+    search: Search
     with_viewpoints: bool
     key: str
 
     @classmethod
-    def of(cls, pool: Pool, config: ConfigDict, with_viewpoints: bool) -> "Matcher":
+    def of(
+        cls, pool: Pool, config: ConfigDict, with_viewpoints: bool, plugins: Plugins
+    ) -> "Matcher":
         encoder, settings = Encoder.of(config, "match"), config.match
         candidates = _prepared(*pool.cells(encoder), settings.centre, encoder.dtype)
         code = cache.code_digest("matching", "data/views.py")
         angles = with_viewpoints and (pool.azimuths, pool.elevations)
-        key = cache.digest(encoder.key, pool.views.key, settings, angles, code)
-        return cls(encoder, pool, parallel.kept(candidates), settings, with_viewpoints, key)
+        own = plugins.key if plugins.search else None
+        key = cache.digest(encoder.key, pool.views.key, settings, angles, own, code)
+        keep = min(settings.search.keep, len(pool.views))
+        search = Search(**{**settings.search, "keep": keep, **plugins.search})
+        return cls(encoder, pool, parallel.kept(candidates), settings, search, with_viewpoints, key)
 
     @property
     def pool_labels(self) -> UInt8[np.ndarray, "candidates s s"]:
@@ -89,13 +96,14 @@ class Matcher:
             {"allowed": np.stack([self.pool.allowed(view).ravel() for view in known])}
         )
         batches = zip(features, in_order(allowed, len(features[0])), strict=True)
-        keeps = min(settings.search.keep, len(self.pool.views))
-        search = Search(**{**settings.search, "keep": keeps})
-        fits = parallel.spread(_match, (self.candidates, mean), batches, search=search)
-        resemblance, *best = parallel.unbatched(fits, count)
-        good = located.found & (resemblance >= settings.min_resemblance)
-        crowded = (located.windows != located.extents).any(axis=1)
-        return Matched(located.windows, good, crowded, *best)._asdict()
+        fits = parallel.spread(_match, (self.candidates, mean), batches, search=self.search)
+        resemblance, best, scores, warps = parallel.unbatched(fits, count)
+        alike = resemblance >= settings.min_resemblance
+        if settings.min_score > -1:  # A user's own similarity may go lower.
+            alike &= scores[:, 0] >= settings.min_score
+        return Matched(
+            located.windows, located.found & alike, located.crowded, best, scores, warps
+        )._asdict()
 
 
 def name_unmatched(names: Sequence[str]) -> None:

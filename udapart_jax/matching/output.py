@@ -21,6 +21,7 @@ from udapart_jax.matching.locator import Located, Locator
 from udapart_jax.matching.matcher import Matched, Matcher, name_unmatched
 from udapart_jax.matching.pool import Pool
 from udapart_jax.matching.pseudo_labels import elected
+from udapart_jax.matching.spline import Warp
 from udapart_jax.parts import IGNORE
 from udapart_jax.threads import in_threads
 
@@ -42,7 +43,9 @@ def write_matches(
 
     def write_masks(indices: np.ndarray, matched: Matched, origin: str) -> None:
         left = np.flatnonzero([origin_of(paths[index]) != origin for index in indices])
-        voted = parallel.spread(_elected, pool_labels, matched.take(left).fits())
+        voted = parallel.spread(
+            _elected, pool_labels, matched.take(left).fits(), warp=matcher.search.warp
+        )
         labels = (one for batch in voted for one in np.asarray(batch))
 
         def write(pair: tuple[int, np.ndarray]) -> None:
@@ -100,8 +103,8 @@ def _matched(
             yield piece[causes == ""], Matched(**found), key
 
 
-def _elected(pool_labels: Array, fits: Example) -> UInt8[Array, "b s s"]:
-    elect = jax.vmap(partial(elected, side=pool_labels.shape[-1]))
+def _elected(pool_labels: Array, fits: Example, warp: Warp) -> UInt8[Array, "b s s"]:
+    elect = jax.vmap(partial(elected, side=pool_labels.shape[-1], warp=warp))
     return elect(pool_labels[fits["best"]], fits["warps"], fits["scores"])
 
 

@@ -1,7 +1,6 @@
 """The pool: for each prototype, the renders nearest to a fixed set of views."""
 
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +10,7 @@ from jaxtyping import Bool, Float, UInt8
 from udapart_jax import pieces
 from udapart_jax.data.builders import Prepared, prepare
 from udapart_jax.data.collection import Collection, Item, Viewpoint
+from udapart_jax.data.renders import pool_views
 from udapart_jax.data.viewpoints import VIEWS
 from udapart_jax.data.views import Views
 from udapart_jax.features import Draw, Encoder, stored_pieces
@@ -68,7 +68,7 @@ def choose_pool(
     renders: Collection, azimuths: int, elevations: tuple[float, ...], long_edge: int
 ) -> Pool:
     """From any labelled set. If it has no viewpoints, a seeded sample stands in for them."""
-    wanted = np.array(list(product(np.arange(azimuths) * 360 / azimuths, elevations)))
+    wanted = np.array(pool_views(azimuths, elevations))
     angles = np.array([_angles(item) for item in renders.items])
     posed = np.flatnonzero(~np.isnan(angles[:, 0]))
     names = np.array([renders.items[index].prototype or "" for index in posed])

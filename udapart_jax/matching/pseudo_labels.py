@@ -24,9 +24,10 @@ def vote(
     scores: Float[Array, " keep"],
     side: int,
     parts: int,
+    warp: spline.Warp = spline.warp_grid,
 ) -> Float[Array, "side side parts"]:
     """Each part's share of the candidates' warped labels."""
-    warped, say = _ballots(labels, warps, scores, side)
+    warped, say = _ballots(labels, warps, scores, side, warp)
     return (say[:, None, None, None] * jax.nn.one_hot(warped, parts)).sum(axis=0)
 
 
@@ -35,9 +36,10 @@ def elected(
     warps: Float[Array, "keep 25 2"],
     scores: Float[Array, " keep"],
     side: int,
+    warp: spline.Warp = spline.warp_grid,
 ) -> UInt8[Array, "side side"]:
     """The part that wins `vote`, found among the few candidates instead of the many parts."""
-    warped, say = _ballots(labels, warps, scores, side)
+    warped, say = _ballots(labels, warps, scores, side, warp)
     winner, most = warped[0], jnp.zeros((side, side))
     for own in warped:
         support = sum(weight * (other == own) for other, weight in zip(warped, say, strict=True))
@@ -45,8 +47,12 @@ def elected(
     return winner
 
 
-def _ballots(labels: Array, warps: Array, scores: Array, side: int) -> tuple[Array, Array]:
-    warped = jax.vmap(partial(spline.warp_labels, height=side, width=side))(labels, warps)
+def _ballots(
+    labels: Array, warps: Array, scores: Array, side: int, warp: spline.Warp
+) -> tuple[Array, Array]:
+    warped = jax.vmap(partial(spline.warp_labels, height=side, width=side, warp=warp))(
+        labels, warps
+    )
     return warped, jax.nn.softmax(scores / VOTE_TEMPERATURE)
 
 
@@ -122,10 +128,28 @@ def confident(
 
     One threshold for all parts keeps almost nothing of the small ones.
     """
-    thresholds = np.zeros(256, confidence.dtype)
+    return above(labels, confidence, thresholds(labels, confidence, percentile, per_part))
+
+
+def thresholds(
+    labels: UInt8[np.ndarray, "n h w"],
+    confidence: Float[np.ndarray, "n h w"],
+    percentile: float,
+    per_part: bool = True,
+) -> Float[np.ndarray, " 256"]:
+    """A part that no pixel has gets 1."""
+    least = np.ones(256, confidence.dtype)
     if per_part:
         for part in np.unique(labels):
-            thresholds[part] = np.percentile(confidence[labels == part], percentile, method="lower")
+            least[part] = np.percentile(confidence[labels == part], percentile, method="lower")
     else:
-        thresholds[:] = np.percentile(confidence, percentile, method="lower")
-    return np.where(confidence >= thresholds[labels], labels, np.uint8(IGNORE))
+        least[:] = np.percentile(confidence, percentile, method="lower")
+    return least
+
+
+def above(
+    labels: UInt8[np.ndarray, "n h w"],
+    confidence: Float[np.ndarray, "n h w"],
+    least: Float[np.ndarray, " 256"],
+) -> UInt8[np.ndarray, "n h w"]:
+    return np.where(confidence >= least[labels], labels, np.uint8(IGNORE))

@@ -1,12 +1,14 @@
 """The search: fit a spline from each photo to each render of the pool, and keep the best fits."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
@@ -16,6 +18,8 @@ from udapart_jax.matching.similarity import Pool
 
 VOLUME_BYTES = 2**31  # Of correlation volumes held at once on an accelerator.
 
+_dot = partial(jnp.matmul, precision="highest")
+
 
 @dataclass(frozen=True)
 class Search:
@@ -24,6 +28,9 @@ class Search:
     `prune` holds pairs (after this many steps, go on with this many candidates); without any, the
     search is exhaustive. Until the first pruning, fits see only every second row and column of the
     photo, which saves most of the work on the candidates that it drops.
+
+    With a `similarity` or `warp` of your own, the features themselves are warped, which is far
+    slower. A similarity takes the photo's cells [n, c] and the warped render's, and gives [n].
     """
 
     steps: int = 50
@@ -31,6 +38,12 @@ class Search:
     bending: float = 0.0
     keep: int = 1
     prune: tuple[tuple[int, int], ...] = ()
+    similarity: Callable[[Array, Array], Array] = field(default=similarity.cosine, repr=False)
+    warp: spline.Warp = field(default=spline.warp_grid, repr=False)
+
+    @property
+    def is_usual(self) -> bool:
+        return (self.similarity, self.warp) == (similarity.cosine, spline.warp_grid)
 
     def __post_init__(self) -> None:
         # Settings read from JSON come as lists, which jit cannot hash.
@@ -89,7 +102,7 @@ def match_prepared(
         lambda pair: _match_photo(pair[0], pair[1], pool, settings),
         (photos, allowed),
         # A CPU takes one photo at a time, to stay within its caches.
-        batch_size=chunk if parallel.has_accelerator() else None,
+        batch_size=chunk if parallel.has_accelerator() and settings.is_usual else None,
     )
 
 
@@ -114,6 +127,43 @@ class _Scene(NamedTuple):
         basis = spline.basis(*photo.shape[:2])[::stride, ::stride].reshape(-1, spline.ANCHORS)
         return cls(similarity.correlation(cells, pool), pool.products, jnp.asarray(basis))
 
+    def scores(self, fit: _Fits) -> Float[Array, " n"]:
+        return similarity.cosines(self.volume, self.products, fit.render, *self._positions(fit))
+
+    def gain(self, fit: _Fits) -> Float[Array, "25 2"]:
+        """The gradient of the mean score.
+
+        A cell's cosine depends on its own position alone, so two forward derivatives give it whole.
+        Reverse mode stores every gathered value, and takes a CPU twice as long.
+        """
+        cosines = partial(similarity.cosines, self.volume, self.products, fit.render)
+        x, y = self._positions(fit)
+        along_x = jax.jvp(lambda x: cosines(x, y), [x], [jnp.ones_like(x)])[1]
+        along_y = jax.jvp(lambda y: cosines(x, y), [y], [jnp.ones_like(y)])[1]
+        return jnp.stack([_dot(along_x, self.basis), _dot(along_y, self.basis)], axis=-1) / len(x)
+
+    def _positions(self, fit: _Fits) -> list[Array]:
+        return [_dot(fit.anchors[:, axis], self.basis.T) for axis in range(2)]
+
+
+class _WarpedScene(NamedTuple):
+    """The same, for any similarity and warp."""
+
+    photo: Float[Array, "h w c"]
+    pool: Pool
+    stride: int
+    settings: Search
+
+    def scores(self, fit: _Fits) -> Float[Array, " n"]:
+        height, width, channels = self.photo.shape
+        render, some = self.pool.cells[fit.render], np.s_[:: self.stride, :: self.stride]
+        warped = spline.warp_features(render, fit.anchors, height, width, self.settings.warp)
+        cells = (x[some].reshape(-1, channels) for x in (similarity.unit(self.photo), warped))
+        return self.settings.similarity(*cells)
+
+    def gain(self, fit: _Fits) -> Float[Array, "25 2"]:
+        return jax.grad(lambda x: self.scores(fit._replace(anchors=x)).mean())(fit.anchors)
+
 
 def _check(photos: Array, pool: Array, settings: Search) -> None:
     if photos.ndim != 4 or pool.ndim != 5 or photos.shape[-1] != pool.shape[-1]:
@@ -136,13 +186,14 @@ def _match_photo(
     stops = [(step, count) for step, count in settings.prune if count < total]
     stops.append((settings.steps, settings.keep))
 
+    scene_of: Any = _Scene.of if settings.is_usual else partial(_WarpedScene, settings=settings)
     done = 0
     for index, (stop, survivors) in enumerate(stops):
         if index == 0:
-            scene = _Scene.of(photo, pool, stride=2 if len(stops) > 1 else 1)
+            scene = scene_of(photo, pool, stride=2 if len(stops) > 1 else 1)
             alive = fits.render
         elif index == 1:
-            scene = _Scene.of(photo, _pick(pool, alive), stride=1)
+            scene = scene_of(photo, _pick(pool, alive), stride=1)
             fits = fits._replace(render=jnp.arange(len(alive)))
         advance = partial(_advance, scene=scene, steps=stop - done, settings=settings)
         fits, cosines = jax.vmap(advance)(fits)
@@ -159,25 +210,14 @@ def _pick(tree: Any, indices: Int[Array, " m"]) -> Any:
 
 
 def _advance(
-    fit: _Fits, scene: _Scene, steps: int, settings: Search
+    fit: _Fits, scene: _Scene | _WarpedScene, steps: int, settings: Search
 ) -> tuple[_Fits, Float[Array, " n"]]:
     """Takes one candidate's fit `steps` further; also gives each cell's cosine at the end."""
-    cosines = partial(similarity.cosines, scene.volume, scene.products, fit.render)
-    dot = partial(jnp.matmul, precision="highest")
-
-    def positions(anchors: Array) -> list[Array]:
-        return [dot(anchors[:, axis], scene.basis.T) for axis in range(2)]
 
     def step(fit: _Fits, _: None) -> tuple[_Fits, None]:
-        # A cell's cosine depends on its own position alone, so two forward derivatives give the
-        # whole gradient. Reverse mode stores every gathered value, and takes a CPU twice as long.
-        x, y = positions(fit.anchors)
-        along_x = jax.jvp(lambda x: cosines(x, y), [x], [jnp.ones_like(x)])[1]
-        along_y = jax.jvp(lambda y: cosines(x, y), [y], [jnp.ones_like(y)])[1]
-        gain = jnp.stack([dot(along_x, scene.basis), dot(along_y, scene.basis)], axis=-1) / len(x)
-        gradient = settings.bending * jax.grad(spline.bending)(fit.anchors) - gain
+        gradient = settings.bending * jax.grad(spline.bending)(fit.anchors) - scene.gain(fit)
         update, state = optax.adam(settings.rate).update(jax.lax.stop_gradient(gradient), fit.state)
         return _Fits(fit.render, fit.anchors + update, state), None
 
     fit, _ = jax.lax.scan(step, fit, length=steps)
-    return fit, cosines(*positions(fit.anchors))
+    return fit, scene.scores(fit)

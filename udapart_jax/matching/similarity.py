@@ -30,6 +30,10 @@ def unit(features: Float[Array, "*cells c"]) -> Float[Array, "*cells c"]:
     return features * jax.lax.rsqrt(jnp.sum(features**2, axis=-1, keepdims=True) + TINY)
 
 
+def cosine(photo: Float[Array, "n c"], warped: Float[Array, "n c"]) -> Float[Array, " n"]:
+    return (unit(photo) * unit(warped)).sum(axis=-1)
+
+
 def prepare(renders: Float[Array, "k rows columns c"]) -> Pool:
     """Bfloat16 features stay so; others become float32."""
     cells = unit(renders)

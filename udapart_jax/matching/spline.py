@@ -5,14 +5,20 @@ in the photo to one in the render. Anchor i is where the i-th point of a regular
 counted row by row. The spline is linear in its anchors, so every warp is one matrix product.
 """
 
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, ArrayLike, Float, Int
 
 SIDE = 5
 ANCHORS = SIDE**2
+# Like `warp_grid`. It must move nothing at `identity()`.
+Warp = Callable[[Any, int, int], Float[Array, "height width 2"]]
 
 
 def identity() -> Float[Array, "25 2"]:
@@ -41,17 +47,34 @@ def warp_grid(
     return jnp.matmul(basis(height, width), anchors, precision="highest")
 
 
+def warp_features(
+    features: Float[ArrayLike, "rows columns c"],
+    anchors: Float[ArrayLike, "25 2"],
+    height: int,
+    width: int,
+    warp: Warp = warp_grid,
+) -> Float[Array, "height width c"]:
+    """The render's features or pixels in the photo's frame: bilinear, and zero outside.
+
+    Gradients reach both the features and the anchors.
+    """
+    features, grid = jnp.asarray(features, jnp.float32), (warp(anchors, height, width) + 1) / 2
+    indices = [grid[..., 1] * features.shape[0] - 0.5, grid[..., 0] * features.shape[1] - 0.5]
+    return jax.vmap(lambda plane: map_coordinates(plane, indices, 1), 2, 2)(features)
+
+
 def warp_labels(
     labels: Int[ArrayLike, "rows columns"],
     anchors: Float[ArrayLike, "25 2"],
     height: int,
     width: int,
     outside: int = 0,
+    warp: Warp = warp_grid,
 ) -> Int[Array, "height width"]:
     """The render's labels in the photo's frame, by nearest neighbour."""
     labels = jnp.asarray(labels)
     rows, columns = labels.shape
-    grid = (warp_grid(anchors, height, width) + 1) / 2
+    grid = (warp(anchors, height, width) + 1) / 2
     x = jnp.floor(grid[..., 0] * columns).astype(jnp.int32)
     y = jnp.floor(grid[..., 1] * rows).astype(jnp.int32)
     return labels.at[y, x].get(mode="fill", fill_value=outside, wrap_negative_indices=False)

@@ -4,21 +4,17 @@ Each photo takes the labels of its best matches, warped onto it. Those that the 
 believes are trained on, together with the renders.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
 from udapart_jax import hosts, parallel, pieces
-from udapart_jax.data.augment import Augment
-from udapart_jax.data.views import WHOLE, Views, pasted
-from udapart_jax.features import Draw
-from udapart_jax.inference.network import Network
+from udapart_jax.data.views import Example
 from udapart_jax.matching.matcher import Matched
 from udapart_jax.matching.pseudo_labels import (
     confident,
@@ -28,141 +24,113 @@ from udapart_jax.matching.pseudo_labels import (
     snapped,
     vote,
 )
+from udapart_jax.matching.spline import Warp
 from udapart_jax.methods import source_only
-from udapart_jax.methods.domains import fixed_domain, fresh_domain, network_inputs
-from udapart_jax.methods.material import Material
-from udapart_jax.models.deeplab import STRIDE, resized
+from udapart_jax.methods.rounds import Round
+from udapart_jax.methods.subjects import Looks, Subjects, believed
+from udapart_jax.models.deeplab import resized
 from udapart_jax.parallel import Tree
-from udapart_jax.parts import IGNORE, can_mirror, mirror_table
-from udapart_jax.training.feed import Domain
 from udapart_jax.training.loop import Phase
-from udapart_jax.training.losses import Term, cross_entropy
+from udapart_jax.training.losses import labelled
+from udapart_jax.training.terms import Term
 
 
 class Evidence(NamedTuple):
-    beliefs: Float[Array, "b g g parts"]  # the source model's
-    votes: Float[Array, "b g g parts"]  # the warped renders'
-    pictures: Float[Array, "b g g 3"]
+    """Over one subject's crop; in batches, with a leading axis."""
+
+    beliefs: Float[Array, "*b g g parts"]  # the source model's
+    votes: Float[Array, "*b g g parts"]  # the warped renders'
+    picture: Float[Array, "*b g g 3"]
 
 
-def phase(material: Material, network: Network, source_model: Tree, start: int) -> Phase:
-    settings = material.config.joint
-    labels = pseudo_labels(material, network, source_model)
-    domains = {
-        "renders": source_only.render_domain(
-            material, network, settings.render_augment, settings.batch
-        ),
-        "photos": _photo_domain(material, network, labels),
+def phase(turn: Round) -> Phase:
+    material, config = turn.material, turn.material.config
+    subjects = Subjects.of(material, turn.network, material.matched.good)
+    matched = material.matched.take(subjects.crops.indices)
+    found = _pseudo_labels(subjects, matched, turn.trained)
+    labels = confident(
+        **found, percentile=config.pseudo.percentile, per_part=config.pseudo.per_part
+    )
+    details = _matches(subjects, matched) if material.plugins.losses else {}
+    domains = source_only.domains(turn) | {
+        "photos": subjects.domain(labels, confidence=found["confidence"], **details)
     }
-    weight = settings.weight_with_viewpoints if material.with_viewpoints else settings.weight
-    terms = source_only.terms(material) | {
-        "photos": Term("photos", cross_entropy, weight * _trust(material))
-    }
-    return Phase("joint", range(start, start + settings.steps), domains, terms)
+    weight = (
+        config.joint.weight_with_viewpoints if material.with_viewpoints else config.joint.weight
+    )
+    photos = Term(labelled("photos"), weight * subjects.trust)
+    return turn.phase(domains, source_only.terms(material) | {"photos": photos})
 
 
-def pseudo_labels(
-    material: Material, network: Network, source_model: Tree
-) -> UInt8[np.ndarray, "n s s"]:
-    """For each photo that has a good match. The thresholds are those of all of them."""
-    settings, (crops, matched) = material.config.pseudo, _good(material)
+def _pseudo_labels(subjects: Subjects, matched: Matched, source_model: Tree) -> pieces.Arrays:
+    material, looks, count = subjects.material, subjects.looks(), len(subjects.crops)
+    settings, warp = material.config.pseudo, material.matcher.search.warp
     models = parallel.kept((source_model, material.matcher.pool_labels))
-    looks = [(network, False)]
-    if settings.second_look:
-        # Mirrored and larger, it makes other mistakes than the first, and sees small parts better.
-        looks.append((network.at(settings.second_look), can_mirror(network.parts)))
 
     def evidence(piece: pieces.Piece) -> Iterator[Evidence]:
-        inputs = (
-            network_inputs(net, Draw(crops.take(piece).at(net.size), net.framing.plain(mirror)))
-            for net, mirror in looks
-        )
-        batches = zip(matched.take(piece).fits(), *inputs, strict=True)
-        return parallel.spread(_weigh, models, batches, looks=tuple(looks))
+        batches = zip(matched.take(piece).fits(), subjects.inputs(piece, looks), strict=True)
+        return parallel.spread(_weigh, models, batches, looks=looks, warp=warp)
 
     def balance() -> np.ndarray:
         """One piece is enough to measure the parts' areas."""
-        piece = pieces.cut(len(crops))[0]
+        piece = pieces.cut(count)[0]
         thinned = ([np.asarray(x)[:, ::3, ::3] for x in seen[:2]] for seen in evidence(piece))
         cells = (x.reshape(-1, x.shape[-1]) for x in parallel.unbatched(thinned, len(piece)))
-        return np.asarray(gains(*cells)) ** (settings.balance * _trust(material))
+        return np.asarray(gains(*cells)) ** (settings.balance * subjects.trust)
 
     def label(piece: pieces.Piece) -> pieces.Arrays:
-        how = {"snap": settings.snap, "fuse": settings.fuse}
+        how = {"snap": settings.snap, "fuse": settings.fuse, "own": material.plugins.labeller}
         found = parallel.spread(_label, factors, evidence(piece), **how)
-        return dict(
-            zip(("labels", "confidence"), parallel.unbatched(found, len(piece)), strict=True)
-        )
+        return parallel.unbatched(found, len(piece))
 
-    factors = hosts.from_leader(balance) if settings.balance else np.ones(len(network.parts), "f4")
-    found = pieces.joined(pieces.each(label, len(crops), "pseudo-labelling"))
-    return confident(**found, percentile=settings.percentile, per_part=settings.per_part)
-
-
-def _good(material: Material) -> tuple[Views, Matched]:
-    """The subjects that have a good match, and their matches."""
-    matched, good = material.matched, np.flatnonzero(material.matched.good)
-    return Views.whole(material.photos).within(matched.windows).take(good), matched.take(good)
-
-
-def _trust(material: Material) -> float:
-    """A few photos' mistakes do not average out, so they must not overrule the renders."""
-    count = int(material.matched.good.sum())
-    return count / (count + material.config.pseudo.few_photos)
+    factors = hosts.from_leader(balance) if settings.balance else np.ones(len(material.parts), "f4")
+    return pieces.joined(pieces.each(label, count, "pseudo-labelling"))
 
 
 def _weigh(
     models: tuple[Tree, UInt8[Array, "candidates s s"]],
-    batch: tuple[dict[str, Array], ...],
-    looks: tuple[tuple[Network, bool], ...],
+    batch: tuple[Example, tuple[Example, ...]],
+    looks: Looks,
+    warp: Warp,
 ) -> Evidence:
-    (source_model, pool_labels), (fits, *batches) = models, batch
-    network, first = looks[0][0], batches[0]
-    side, parts = -(-network.size // STRIDE), len(network.parts)
-    beliefs = jnp.zeros(())
-    for (net, mirrored), look in zip(looks, batches, strict=True):
-        seen = net.probabilities(source_model, look["pixels"], look.get("encoded"), look["aspect"])
-        if mirrored:
-            seen = seen[:, :, ::-1, mirror_table(network.parts)[:parts]]
-        beliefs += resized(seen, side, side) / len(looks)
-    votes = jax.vmap(partial(vote, side=side, parts=parts))(
+    (source_model, pool_labels), (fits, inputs), (network, _) = models, batch, looks[0]
+    side, first = network.grid, inputs[0]
+    votes = jax.vmap(partial(vote, side=side, parts=len(network.parts), warp=warp))(
         pool_labels[fits["best"]], fits["warps"], fits["scores"]
     )
     pictures = network.unframed(resized(first["pixels"] / 255, side, side), first["aspect"])
-    return Evidence(beliefs, votes, pictures)
+    return Evidence(believed(source_model, inputs, looks), votes, pictures)
 
 
 def _label(
-    factors: Float[Array, " parts"], seen: Evidence, snap: int, fuse: float
-) -> tuple[UInt8[Array, "b g g"], Float[Array, "b g g"]]:
-    def one(beliefs: Array, votes: Array, picture: Array) -> tuple[Array, Array]:
-        return label_and_confidence(
-            votes, snapped(reweighted(beliefs, factors), picture, snap), fuse
-        )
+    factors: Float[Array, " parts"], seen: Evidence, snap: int, fuse: float, own: Callable | None
+) -> dict[str, Array]:
+    def one(seen: Evidence) -> tuple[Array, Array]:
+        beliefs = snapped(reweighted(seen.beliefs, factors), seen.picture, snap)
+        return label_and_confidence(seen.votes, beliefs, fuse)
 
-    return jax.vmap(one)(*seen)
-
-
-def _photo_domain(material: Material, network: Network, labels: np.ndarray) -> Domain:
-    config, (crops, matched) = material.config, _good(material)
-    crops = replace(crops, labels=labels, side=network.size)
-    wholes = [_wholes(crops, matched.crowded)] if config.pseudo.whole else []
-    augment, batch = (
-        Augment(**config.joint.augment).safe_for(network.parts),
-        config.joint.photo_batch,
-    )
-    if not network.frozen:
-        return fresh_domain(network, [crops, *wholes], augment, batch)
-    draws = [Draw(views, network.framing) for views in (crops, *wholes)]
-    draws += [Draw(crops, augment, config.seed + n) for n in range(config.joint.draws)]
-    return fixed_domain(network, draws, batch, "encoding the photos")
+    labels, confidence = jax.vmap(own or one)(seen)
+    return {"labels": labels.astype(np.uint8), "confidence": confidence.astype(np.float32)}
 
 
-def _wholes(crops: Views, crowded: np.ndarray) -> Views:
-    """The whole photos, which teach that what lies round a subject is background."""
-    assert crops.labels is not None
-    labels = [
-        pasted(inner, window, inner.shape, outside=IGNORE if others else 0)
-        for inner, window, others in zip(crops.labels, crops.windows, crowded, strict=True)
-    ]
-    return replace(crops, windows=np.tile(WHOLE, (len(crops), 1)), labels=np.stack(labels))
+@dataclass(frozen=True)
+class _Winners:
+    """A row for each subject, with no copy of the pool's."""
+
+    of_pool: np.ndarray
+    best: np.ndarray
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.of_pool[self.best[row]]
+
+
+def _matches(subjects: Subjects, matched: Matched) -> dict[str, Any]:
+    matcher, side = subjects.material.matcher, subjects.network.grid
+    pool = matcher.pool.views.at(matcher.encoder.size)
+    pixels = np.stack([pool[index]["pixels"] for index in range(len(pool))])
+    grids = jax.vmap(lambda anchors: matcher.search.warp(anchors, side, side))(matched.warps[:, 0])
+    return {
+        "render": _Winners(pixels, matched.best[:, 0]),
+        "render_labels": _Winners(matcher.pool_labels, matched.best[:, 0]),
+        "warp": np.asarray(grids),
+    }

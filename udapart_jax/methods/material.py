@@ -1,7 +1,7 @@
 """What every method works from. Each piece is made when first asked for, and cached on disk."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from udapart_jax.data.builders import Prepared, prepare
 from udapart_jax.data.collection import Collection
 from udapart_jax.data.formats import open_data
 from udapart_jax.data.label_map import LabelMap
-from udapart_jax.data.renders import render_numbers, style_of, write_pool, write_renders
+from udapart_jax.data.renders import pool_views, render_numbers, style_of, write_pool, write_renders
 from udapart_jax.data.views import WHOLE, Views
 from udapart_jax.errors import InputError
 from udapart_jax.features import Encoder
@@ -22,6 +22,7 @@ from udapart_jax.matching.locator import Located, Locator, check_boxes, scenery
 from udapart_jax.matching.matcher import Matched, Matcher, name_unmatched
 from udapart_jax.matching.pool import Pool, choose_pool, vehicle_windows
 from udapart_jax.matching.search import Search
+from udapart_jax.plugins import Plugins
 from udapart_jax.synthetic.category import Category
 from udapart_jax.synthetic.renderer import Style
 from udapart_jax.synthetic.scenery import Picture
@@ -36,6 +37,7 @@ class Material:
     unlabelled: Collection | None  # None for the synthetic stand-in
     source: Collection | None = None  # instead of renders
     with_viewpoints: bool = False
+    plugins: Plugins = field(default_factory=Plugins)
     labelled: tuple[Collection, LabelMap] | None = None  # for the supervised methods alone
 
     @property
@@ -50,10 +52,9 @@ class Material:
             raise InputError(f"match.search: {error}") from None
         encoders = list(dict.fromkeys(Encoder.of(self.config, use) for use in uses))
         if "model" in uses:
-            model, sizes = (
-                Encoder.of(self.config, "model"),
-                (self.config.model.zoom, self.config.pseudo.second_look),
-            )
+            config, model = self.config, Encoder.of(self.config, "model")
+            translated = config.translator.size * (config.method == "bdl")
+            sizes = config.model.zoom, config.pseudo.second_look, translated
             encoders += [replace(model, size=size) for size in sizes if size]
         for encoder in encoders:
             encoder.check()
@@ -76,14 +77,16 @@ class Material:
     @cached_property
     def pool(self) -> Pool:
         config, renders = self.config, self.source
+        elevations = config.match.elevations or self.category.pool_elevations
         if renders is None:
             side = int(np.sqrt(POOL_PIXELS) * max(config.locate.size, config.match.size))
-            style = Style(side, side, margin=2 * locate.MARGIN)
-            write = partial(write_pool, azimuths=config.match.azimuths, style=style)
-            views = config.match.azimuths * len(self.category.pool_elevations)
-            count = len(self.category.prototypes) * views
-            renders = self._rendered(write, count, "pool", config.match.azimuths, asdict(style))
-        elevations = self.category.pool_elevations
+            style, views = (
+                Style(side, side, margin=2 * locate.MARGIN),
+                pool_views(config.match.azimuths, elevations),
+            )
+            write = partial(write_pool, views=views, style=style)
+            count = len(self.category.prototypes) * len(views)
+            renders = self._rendered(write, count, "pool", views, asdict(style))
         return choose_pool(renders, config.match.azimuths, elevations, config.render.long_edge)
 
     @cached_property
@@ -92,7 +95,7 @@ class Material:
 
     @cached_property
     def matcher(self) -> Matcher:
-        return Matcher.of(self.pool, self.config, self.with_viewpoints)
+        return Matcher.of(self.pool, self.config, self.with_viewpoints, self.plugins)
 
     @cached_property
     def located(self) -> Located:

@@ -1,18 +1,24 @@
 """Training on renders alone. Every other method starts from its result."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from ml_collections import ConfigDict
 
 from udapart_jax.data.augment import Augment
+from udapart_jax.data.views import Views
 from udapart_jax.features import Draw
 from udapart_jax.inference.network import Network
 from udapart_jax.methods.domains import fixed_domain, fresh_domain
 from udapart_jax.methods.material import Material
+from udapart_jax.methods.rounds import Round
 from udapart_jax.training.feed import Domain
 from udapart_jax.training.loop import Phase
-from udapart_jax.training.losses import Term, cross_entropy
+from udapart_jax.training.losses import labelled
+from udapart_jax.training.optimisers import make_optimiser
+from udapart_jax.training.step import Objective
+from udapart_jax.training.terms import Term
 
 # Parts that cover less of the renders than this are otherwise learnt late, or never.
 RARE = 0.01
@@ -20,9 +26,17 @@ MOST_EMPHASIS = 20
 
 
 def phase(material: Material, network: Network) -> Phase:
-    settings = material.config.source
-    domain = render_domain(material, network, settings.augment, settings.batch)
-    return Phase("source", range(steps(material)), {"renders": domain}, terms(material))
+    settings, span = material.config.source, range(steps(material))
+    domain = _domain(network, draws(material, network, settings.augment), settings.batch)
+    objective = Objective(terms(material), make_optimiser(settings, len(span)), span)
+    return Phase("source", span, {"renders": domain}, objective)
+
+
+def continued(turn: Round) -> Phase:
+    """As many more steps and pictures as the other methods get."""
+    joint = turn.material.config.joint
+    domain = replace(domains(turn)["renders"], batch=joint.batch + joint.photo_batch)
+    return turn.phase({"renders": domain}, terms(turn.material))
 
 
 def terms(material: Material) -> dict[str, Term]:
@@ -31,7 +45,7 @@ def terms(material: Material) -> dict[str, Term]:
     shares = np.bincount(some.ravel(), minlength=count)[:count] / some.size
     rarity = np.maximum(RARE / (shares + 1e-6), 1)
     emphasis = np.minimum(rarity**material.config.source.rare_parts, MOST_EMPHASIS)
-    return {"renders": Term("renders", partial(cross_entropy, emphasis=emphasis.astype("f4")))}
+    return {"renders": Term(labelled("renders", emphasis=emphasis.astype("f4")))}
 
 
 def steps(material: Material) -> int:
@@ -39,10 +53,25 @@ def steps(material: Material) -> int:
     return settings.steps or int(np.ceil(settings.epochs * len(material.renders) / settings.batch))
 
 
-def render_domain(material: Material, network: Network, augment: ConfigDict, batch: int) -> Domain:
+def domains(
+    turn: Round, augment: ConfigDict | None = None, repaint: Callable[[Views], Views] | None = None
+) -> dict[str, Domain]:
+    """The renders' share of an adapting step."""
+    joint = turn.material.config.joint
+    some = draws(turn.material, turn.network, augment or joint.render_augment)
+    if repaint:
+        views = repaint(some[0].views)
+        some = [replace(draw, views=views) for draw in some]
+    return {"renders": _domain(turn.network, some, joint.batch)}
+
+
+def draws(material: Material, network: Network, augment: ConfigDict) -> list[Draw]:
     config, settings = material.config, Augment(**augment).safe_for(network.parts)
-    if not network.frozen:
-        return fresh_domain(network, [material.renders], settings, batch)
     views = material.renders.at(max(network.size, settings.long_edge))
-    draws = [Draw(views, settings, config.seed + n) for n in range(max(1, config.source.draws))]
-    return fixed_domain(network, draws, batch, "encoding the renders")
+    return [Draw(views, settings, config.seed + n) for n in range(max(1, config.source.draws))]
+
+
+def _domain(network: Network, some: list[Draw], batch: int) -> Domain:
+    if network.frozen:
+        return fixed_domain(network, some, batch, "encoding the renders")
+    return fresh_domain(network, [some[0].views], some[0].augment, batch)

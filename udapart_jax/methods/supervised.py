@@ -5,7 +5,6 @@ of them, and trains their summed probability.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from jaxtyping import UInt8
@@ -14,20 +13,20 @@ from udapart_jax.data.augment import Augment
 from udapart_jax.data.builders import prepare
 from udapart_jax.data.views import Views
 from udapart_jax.features import Draw
-from udapart_jax.inference.network import Network
 from udapart_jax.matching.pool import vehicle_windows
 from udapart_jax.methods.domains import fixed_domain, fresh_domain
-from udapart_jax.methods.material import Material
-from udapart_jax.parallel import Tree
+from udapart_jax.methods.rounds import Round
 from udapart_jax.parts import IGNORE, can_mirror, mirror_table
 from udapart_jax.training.loop import Phase
-from udapart_jax.training.losses import Term, cross_entropy
+from udapart_jax.training.losses import labelled
+from udapart_jax.training.terms import Term
 
 # Real labels often leave out a vehicle's roof or sills, so their box needs more room.
 MARGIN = 0.15
 
 
-def phase(material: Material, network: Network, start_model: Tree, start: int) -> Phase:
+def phase(turn: Round) -> Phase:
+    material, network = turn.material, turn.network
     assert material.labelled is not None
     config, (data, label_map) = material.config, material.labelled
     class_of = label_map.from_model[: len(network.parts)]
@@ -50,8 +49,8 @@ def phase(material: Material, network: Network, start_model: Tree, start: int) -
         domain = fixed_domain(network, draws, batch, "encoding the labelled photos")
     else:
         domain = fresh_domain(network, views, augment, batch)
-    terms = {"labels": Term("labels", partial(cross_entropy, class_of=class_of))}
-    return Phase("joint", range(start, start + settings.steps), {"labels": domain}, terms)
+    terms = {"labels": Term(labelled("labels", class_of=class_of))}
+    return turn.phase({"labels": domain}, terms)
 
 
 def first_parts(class_of: UInt8[np.ndarray, " parts"]) -> UInt8[np.ndarray, " 256"]:

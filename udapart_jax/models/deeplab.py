@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import flax.linen as nn
 import jax
@@ -14,6 +15,11 @@ from udapart_jax.models.convolution import convolved, convolved_enlarged
 from udapart_jax.models.norms import BatchNorm, GroupNorm
 
 STRIDE = 4
+
+
+class Outputs(NamedTuple):
+    logits: Float[Array, "b fh fw classes"]
+    features: Float[Array, "b fh fw c"]  # what the logits are made from
 
 
 def resized(
@@ -83,13 +89,18 @@ class DeepLab(nn.Module):
     axis_name: str | None = None
     dtype: DTypeLike = jnp.float32
 
-    @nn.compact
     def __call__(
+        self, pictures: Array, encoded: Array | None = None, keys: Array | None = None
+    ) -> Float[Array, "b fh fw classes"]:
+        return self.outputs(pictures, encoded, keys).logits
+
+    @nn.compact
+    def outputs(
         self,
         pictures: Float[Array, "b h w 3"],
         encoded: Float[Array, "b gh gw c"] | None = None,
         keys: Array | None = None,
-    ) -> Float[Array, "b fh fw classes"]:
+    ) -> Outputs:
         """`keys`, one an example, switch training on."""
         train = keys is not None
         deep, fine = self.backbone(pictures, train) if self.backbone else Features(encoded, None)  # type: ignore[arg-type]
@@ -113,7 +124,8 @@ class DeepLab(nn.Module):
         for index, size in enumerate(self.decoder_kernels):
             inputs = (x,) if index else (fine, x)
             x = layer(self.decoder_width, size, name=f"decoder_{index}")(*inputs)
-        return Classifier(self.classes, self.dtype, name="logits")(x)
+        logits = Classifier(self.classes, self.dtype, name="logits")(x)
+        return Outputs(logits, x.astype(jnp.float32))
 
     @nn.nowrap
     def _layer(self, width: int, size: int = 1, rate: int = 1, *, train: bool, name: str) -> Layer:

@@ -54,7 +54,7 @@ class Checkpoints:
             # Orbax reports a full disk with a traceback for every array.
             if shutil.disk_usage(self._folder).free < size + SPARE_BYTES:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            manager.save(int(state.step), args=StandardSave(state._asdict()))
+            manager.save(int(state.step), args=StandardSave(_saved(state)))
             self._after_saving()
 
         hosts.from_leader(write)
@@ -64,6 +64,11 @@ class Checkpoints:
             from orbax.checkpoint.args import StandardRestore
 
             step = self._manager.latest_step()
-            return to_state_dict(self._manager.restore(step, args=StandardRestore(like._asdict())))
+            return to_state_dict(self._manager.restore(step, args=StandardRestore(_saved(like))))
 
-        return from_state_dict(like, hosts.from_leader(read))
+        return like._replace(**from_state_dict(_saved(like), hosts.from_leader(read)))
+
+
+def _saved(state: State) -> dict[str, Any]:
+    left_out = ("fixed",) if state.extras else ("fixed", "extras")
+    return {name: tree for name, tree in state._asdict().items() if name not in left_out}

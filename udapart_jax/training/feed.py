@@ -9,7 +9,8 @@ import numpy as np
 from udapart_jax import parallel
 from udapart_jax.data.loader import Columns, Source, in_order, shuffled
 from udapart_jax.parallel import Tree
-from udapart_jax.training.step import Batch, Prepare
+from udapart_jax.training.step import Prepare
+from udapart_jax.training.terms import Batch
 
 # Examples may stay on each accelerator if they take no more than this share of it, and these bytes.
 RESIDENT_SHARE, RESIDENT_BYTES = 1 / 8, 2**33

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from udapart_jax import cache, hosts
+from udapart_jax.training.board import Board
 
 WARM_UP_STEPS = 3  # before a trace, which would otherwise show little but compiling
 
@@ -17,7 +18,10 @@ WARM_UP_STEPS = 3  # before a trace, which would otherwise show little but compi
 class Journal:
     """One phase's lines in the metrics file. `pictures` are those of one step."""
 
-    def __init__(self, file: Path, phase: str, step: int, pictures: int) -> None:
+    def __init__(
+        self, file: Path, phase: str, step: int, pictures: int, board: Board | None
+    ) -> None:
+        self._board = board
         self._file, self._phase, self._pictures = file, phase, pictures
         self._step, self._clock, self._waited = step, time.monotonic(), 0.0
         hosts.from_leader(lambda: self._forget_after(step))
@@ -42,12 +46,19 @@ class Journal:
         def append() -> None:
             with self._file.open("a") as file:
                 print(json.dumps(record), file=file)
+            if self._board:
+                self._board.numbers(step, values | timing)
 
         hosts.from_leader(append)
         return f"loss {values['loss']:.3f}, {speed:.1f} images/s, {waiting:.0%} waiting for input"
 
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+
     def _forget_after(self, step: int) -> None:
         """Steps after the last checkpoint are about to be taken again."""
+        self._file.parent.mkdir(exist_ok=True)
         if self._file.exists():
             lines = self._file.read_text().splitlines(keepends=True)
             whole = (line for line in lines if line.endswith("\n"))

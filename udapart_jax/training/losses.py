@@ -1,28 +1,28 @@
 """Losses. Each returns a sum and a weight, which the step adds up over devices before dividing."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Shaped, UInt8
 
 from udapart_jax.models.convolution import enlarging
 from udapart_jax.parts import IGNORE
+from udapart_jax.training.terms import Context, Total
 
 
-class Total(NamedTuple):
-    sum: Float[Array, ""]
-    weight: Float[Array, ""]
+def labelled(domain: str, **options: Any) -> Callable[[Context], Total]:
+    """A domain's cross-entropy, as a loss."""
+    return lambda context: cross_entropy(
+        context.outputs[domain].logits, context.batch[domain]["labels"], **options
+    )
 
 
-class Term(NamedTuple):
-    """`weight` times the mean of `loss` over one domain's share of the batch."""
-
-    domain: str
-    loss: Callable[[Array, Array], Total]
-    weight: float = 1.0
+def at_cells(x: Shaped[Array, "b s s"], side: int) -> Shaped[Array, "b side side"]:
+    """Labels or masks on another grid, by nearest neighbour."""
+    return jax.image.resize(x, (len(x), side, side), "nearest")
 
 
 def cross_entropy(
@@ -30,6 +30,7 @@ def cross_entropy(
     labels: UInt8[Array, "b h w"],
     class_of: UInt8[np.ndarray, " k"] | None = None,
     emphasis: Float[np.ndarray, " k"] | None = None,
+    weights: Float[Array, "b h w"] | None = None,
 ) -> Total:
     """Over the pixels that are not IGNORE, with the logits enlarged to the labels' size.
 
@@ -37,19 +38,19 @@ def cross_entropy(
     pixels, and offsets its logit by as much: it is learnt sooner, but not drawn larger.
     """
     if logits.shape[1:3] == labels.shape[1:]:
-        return _total(logits, labels, class_of, emphasis, axis=3)
+        return Total(*_total(logits, labels, weights, class_of, emphasis, axis=3))
 
-    def one(pair: tuple[Array, Array]) -> tuple[Total, Array]:
-        def summed(small: Array) -> Total:
-            large = _enlarged(small, *pair[1].shape)
-            return _total(large, pair[1], class_of, emphasis, axis=1)
+    def one(picture: tuple[Array, Array, Array | None]) -> tuple[tuple[Array, Array], Array]:
+        def summed(small: Array) -> tuple[Array, Array]:
+            large = _enlarged(small, *labels.shape[1:])
+            return _total(large, picture[1], picture[2], class_of, emphasis, axis=1)
 
-        return jax.value_and_grad(summed, has_aux=True)(pair[0])
+        return jax.value_and_grad(summed, has_aux=True)(picture[0])
 
     # Each picture's gradient is taken at once, so only one picture's large logits are ever held.
     fixed = jax.lax.stop_gradient(logits)
-    (sums, weights), slopes = jax.lax.map(one, (fixed, jnp.asarray(labels)))
-    return Total(sums.sum() + (slopes * (logits - fixed)).sum(), weights.sum())
+    (sums, counts), slopes = jax.lax.map(one, (fixed, jnp.asarray(labels), weights))
+    return Total(sums.sum() + (slopes * (logits - fixed)).sum(), counts.sum())
 
 
 def _enlarged(x: Float[Array, "h w k"], rows: int, columns: int) -> Float[Array, "rows k columns"]:
@@ -62,17 +63,21 @@ def _enlarged(x: Float[Array, "h w k"], rows: int, columns: int) -> Float[Array,
 def _total(
     logits: Array,
     labels: Array,
+    given: Array | None,
     class_of: np.ndarray | None,
     emphasis: np.ndarray | None,
     axis: int,
-) -> Total:
+) -> tuple[Array, Array]:
     """The parts lie along `axis`. Masks stand for gathers, whose gradient is a slow scatter."""
 
     def along(table: np.ndarray) -> np.ndarray:
         return table.reshape([-1 if n == axis else 1 for n in range(logits.ndim)])
 
     counted, parts = labels != IGNORE, np.arange(logits.shape[axis])
-    known, weights = jnp.where(counted, labels, 0), counted.astype(jnp.float32)
+    known, weights = (
+        jnp.where(counted, labels, 0),
+        counted * (jnp.float32(1) if given is None else given),
+    )
     if emphasis is not None:
         logits += along(np.log(emphasis))
         weights *= jnp.asarray(emphasis)[known]
@@ -81,4 +86,4 @@ def _total(
     else:
         classes = jnp.expand_dims(jnp.asarray(class_of)[known], axis)
         true = jax.nn.logsumexp(logits, axis, where=classes == along(class_of))
-    return Total((weights * (jax.nn.logsumexp(logits, axis) - true)).sum(), weights.sum())
+    return (weights * (jax.nn.logsumexp(logits, axis) - true)).sum(), weights.sum()

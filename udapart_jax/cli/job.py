@@ -1,0 +1,188 @@
+"""One run, from its arguments: everything is checked before anything is trained."""
+
+from argparse import Namespace
+from contextlib import ExitStack
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from ml_collections import ConfigDict
+
+from udapart_jax import cache, hosts, pipeline
+from udapart_jax.cli import options
+from udapart_jax.cli.evaluate import point_out_overlap
+from udapart_jax.cli.places import shown
+from udapart_jax.data.collection import Collection, photo_digests
+from udapart_jax.data.formats import open_data
+from udapart_jax.data.label_map import LabelMap, load_label_map
+from udapart_jax.errors import InputError
+from udapart_jax.evaluation.metrics import evaluate
+from udapart_jax.features import Encoder
+from udapart_jax.inference.run_folder import RunFolder
+from udapart_jax.inference.segmenter import Segmenter
+from udapart_jax.methods import METHODS
+from udapart_jax.methods.material import Material
+from udapart_jax.parallel import Tree, even_batch
+from udapart_jax.plugins import Plugins
+from udapart_jax.progress import log
+
+STAND_IN = "a synthetic stand-in for photos (renders in a second style)"
+
+
+@dataclass(frozen=True)
+class Job:
+    arguments: Namespace
+    material: Material
+    scoring: tuple[Collection, LabelMap] | None
+    init: Tree | None
+    record: dict[str, Any]
+
+    @classmethod
+    def of(cls, arguments: Namespace) -> "Job":
+        material, spec, start = _material(arguments), arguments.eval, arguments.init
+        scoring = None if spec is None else _labelled(spec, arguments, material)
+        if scoring:
+            scoring[0].check()
+        uses = material.check(*_backbone_uses(material))
+        init = pipeline.initial_from(RunFolder(start), material) if start else None
+        job = cls(arguments, material, scoring, init, _record(arguments, material, uses, init))
+        hosts.from_leader(lambda: job.folder.holds(job.record))
+        return job
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.arguments.out)
+
+    def train(self) -> bool:
+        """Returns whether the method is finished."""
+        until, publish = self.arguments.until, self.arguments.publish
+        with ExitStack() as stack:
+            hosts.from_leader(lambda: _lock(self.folder, stack))
+            if self.material.unlabelled is None:
+                log.info("no --photos: adapting to %s", STAND_IN)
+            return pipeline.run(self.material, self.folder, self.record, until, self.init, publish)
+
+    def score(self, segmenter: Segmenter, protocol: str = "whole") -> dict[str, Any] | None:
+        """On --eval; a run with no photos is otherwise scored on its stand-in."""
+        scoring, name, material = self.scoring, self.arguments.eval, self.material
+        if scoring is None and material.unlabelled is None:
+            photos, name = material.stand_in("test"), STAND_IN
+            scoring = photos, load_label_map(None, material.parts, photos.parts)
+        if scoring is None:
+            return None
+        point_out_overlap(self.folder, scoring[0])
+        scores = evaluate(segmenter, *scoring, protocol)
+        hosts.from_leader(lambda: self.folder.save_scores(scores | {"data": shown(name)}))
+        return scores
+
+
+def _lock(folder: RunFolder, stack: ExitStack) -> None:
+    try:
+        stack.enter_context(FileLock(folder.path / ".lock", timeout=0))
+    except Timeout:
+        raise InputError(f"{folder.path}: another `udapart run` is at work there") from None
+
+
+def _material(arguments: Namespace) -> Material:
+    config = options.settings(arguments, method=arguments.method)
+    if config.method not in METHODS:
+        raise InputError(f"unknown method {config.method!r}: choose from {', '.join(METHODS)}")
+    if METHODS[config.method].labels != (arguments.labels is not None):
+        verb = "needs" if arguments.labels is None else "never sees real labels, so takes no"
+        raise InputError(f"--method {config.method} {verb} --labels")
+    photos = None if arguments.photos is None else _sampled(options.photos(arguments), config)
+    if photos is None and arguments.viewpoints:
+        raise InputError("--viewpoints describes photos: give --photos too")
+    if arguments.label_map and not (arguments.labels or arguments.eval):
+        raise InputError("--label-map describes labels: give --eval or --labels too")
+    if arguments.source and photos is None and arguments.labels is None:
+        raise InputError("--source needs --photos: the stand-in is rendered from 3D models")
+    category, source = options.category(arguments), options.source(arguments)
+    plugins = Plugins.of(arguments.config)
+    material = Material(config, category, photos, source, bool(arguments.viewpoints), plugins)
+    _check_batches(config)
+    _check_plugins(plugins, config, arguments.config)
+    if arguments.labels is None:
+        return material
+    data, label_map = _labelled(arguments.labels, arguments, material)
+    data = _sampled(data, config)
+    data.check()
+    return replace(material, unlabelled=photos or data, labelled=(data, label_map))
+
+
+def _check_batches(config: ConfigDict) -> None:
+    """Batch norm spans all devices, so one picture on each is sound; one in all is not."""
+    lone = METHODS[config.method].renders and even_batch(config.source.batch) == 1
+    if lone and config.model.head.norm == "batch":
+        raise InputError("batch norm needs source.batch of 2 or more; or set model.head.norm=group")
+    if config.method == "self-training" and config.joint.batch != config.joint.photo_batch:
+        raise InputError("self-training mixes pairs: make joint.batch equal joint.photo_batch")
+
+
+def _check_plugins(plugins: Plugins, config: ConfigDict, file: Path) -> None:
+    method = METHODS[config.method]
+    if plugins.losses and not method.rounds(config):
+        raise InputError(f"{file}: its losses would go unused; set source_only.continues=true")
+    if (plugins.labeller or plugins.search) and not method.matches:
+        log.warning(
+            "%s matches nothing, so %s's labeller, similarity and warp go unused",
+            config.method,
+            file,
+        )
+
+
+def _sampled(photos: Collection, config: ConfigDict) -> Collection:
+    if len(photos) > config.photos.limit:
+        log.info(
+            "using a seeded sample of %d of the %d photos (--set photos.limit=N for more)",
+            config.photos.limit,
+            len(photos),
+        )
+    return photos.sample(config.photos.limit, config.seed)
+
+
+def _labelled(spec: str, arguments: Namespace, material: Material) -> tuple[Collection, LabelMap]:
+    data = open_data(spec, material.category.name)
+    try:
+        return data, load_label_map(arguments.label_map, material.parts, data.parts)
+    except InputError as error:
+        raise InputError(f"for {spec}: {error}") from None
+
+
+def _backbone_uses(material: Material) -> list[str]:
+    config, method = material.config, METHODS[material.config.method]
+    scenery = method.renders and config.render.photo_backgrounds and not material.source
+    return ["model"] + ["locate"] * (method.locates or scenery) + ["match"] * method.matches
+
+
+def _record(
+    arguments: Namespace, material: Material, uses: list[Encoder], init: Any
+) -> dict[str, Any]:
+    photos, source, category = material.unlabelled, material.source, material.category
+    digests = photo_digests(photos) if photos else []
+    data, label_map = material.labelled or (None, None)
+    seen = {*digests, *(RunFolder(arguments.init).record()["photos_seen"] if init else ())}
+    for labelled in filter(None, (data, material.source_in_use)):
+        seen.update(photo_digests(labelled))
+    items = photos.items if photos else ()
+    return {
+        "category": category.name,
+        "parts": material.parts,
+        "config": material.config.to_dict(),
+        "inputs": {
+            "the photos": cache.digest(digests, [(item.name, item.crop) for item in items]),
+            "the viewpoints": cache.digest(
+                [repr((i.name, i.viewpoint, i.box)) for i in items if i.viewpoint or i.box]
+            ),
+            "the category or models": cache.digest(category.name, category.key),
+            "the source": source.fingerprint(labels=True) if source else None,
+            "the labels": data.fingerprint(labels=True) if data else None,
+            "the label map": label_map and cache.digest(astuple(label_map)),
+            "the pretrained weights": cache.digest(sorted({use.weights_key for use in uses})),
+            "the initial weights": cache.digest(init),
+            "the config file": arguments.config and cache.file_digest([arguments.config]),
+        },
+        "photos_seen": sorted(seen),
+        "config_file": arguments.config and arguments.config.read_text("utf-8", "replace"),
+    }

@@ -15,6 +15,7 @@ from udapart_jax.parts import PARTS
 
 @pytest.mark.parametrize(("name", "size"), [("quick", 98), ("resnet50", 321)])
 def test_the_peer_is_the_same_network(name, size):
+    pytest.importorskip("timm", reason="it needs the extra `benchmarks`")
     config = Setup(Path(), "cpu", "float32", tiny=False).config(name, f"model.size={size}")
     network = Network.of(config, PARTS["car"])
     weights = {"frozen": network.frozen_variables(), "trained": network.initial(0)}
@@ -33,9 +34,9 @@ def test_the_peer_is_the_same_network(name, size):
 
 def test_the_benchmarks_run():
     rows = "exhaustive", "joint", "predict"
-    options = "--tiny", "--repeats", "1", "--peers", "(PyTorch|volume), eager"
+    options = "--tiny", "--repeats", "1", "--peers", "volume, eager"
     command = sys.executable, "-m", "benchmarks", *rows, *options
     printed = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     table = [line.split(" | ") for line in printed.splitlines()[4:]]
     assert [cells[0][2:] for cells in table if cells[1] == "udapart"] == list(rows)
-    assert [float(cells[2].split()[0]) > 0 for cells in table if cells[2]] == [True] * 3
+    assert [float(cells[2].split()[0]) > 0 for cells in table if cells[2]] == [True]

@@ -5,11 +5,13 @@ import shutil
 import signal
 import subprocess
 
+import jax
 import numpy as np
 import pytest
 from command import finish, start, udapart
 from filelock import FileLock
 from mock_gcs import gcs  # noqa: F401
+from orbax.checkpoint import StandardCheckpointer
 from safetensors.numpy import load_file
 from test_hosts import assert_same_weights
 
@@ -120,7 +122,10 @@ def test_divergence_leaves_the_last_checkpoint(smoke, unbroken, tmp_path):
     diverged = udapart(tmp_path / "cache", *smoke, "--out", tmp_path / "run", *sets)
     assert diverged.returncode == 2
     assert "lower joint.rate" in diverged.stderr.splitlines()[-1]
-    assert saved(tmp_path / "run") == [str(steps(tmp_path / "run")[-1])] != ["20"]
+    [last] = saved(tmp_path / "run")
+    state = StandardCheckpointer().restore(tmp_path / "run/checkpoints" / last / "default")
+    assert 10 < state["step"] < 20
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(state))
     assert not (tmp_path / "run/weights.safetensors").exists()
 
 

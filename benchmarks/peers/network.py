@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 import numpy as np
-import timm
 import torch
 import torch.nn.functional as F
 from flax.traverse_util import flatten_dict
@@ -27,6 +26,8 @@ def standardised(pixels: Tensor) -> Tensor:
 
 class ResNet(nn.Module):
     def __init__(self, name: str) -> None:
+        import timm  # Late, so that the search's rows do without it.
+
         super().__init__()
         self.net = timm.create_model(name, output_stride=16, num_classes=0)
         for block, grid in zip(self.net.layer4, MULTI_GRID, strict=False):
@@ -43,6 +44,8 @@ class ResNet(nn.Module):
 
 class DINOv2(nn.Module):
     def __init__(self, name: str, layers: tuple[int, ...]) -> None:
+        import timm
+
         super().__init__()
         ours, self.layers = backbones.BACKBONES[name], layers
         self.net = timm.models.VisionTransformer(

@@ -167,6 +167,17 @@ def test_match_searches_only_the_given_viewpoints(data, tmp_path):
     assert udapart("match", "--preset", "smoke", "--photos", one, "--out", tmp_path / "out") == 2
 
 
+def test_a_config_file_replaces_the_similarity_and_sets_the_pool(data, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "from udapart_jax import warp_grid as WARP\n"
+        "SIMILARITY = lambda photo, warped: -5 - ((photo - warped) ** 2).sum(axis=-1)\n"
+    )
+    own = "--config", tmp_path / "own.py", "--set", "match.elevations=12"
+    rows = match(data, tmp_path / "out", *own)
+    assert [(float(row[3]), float(row[4]) < -5) for row in rows] == [(12, True)] * 6
+    assert match(data, tmp_path / "out", *own, "--set", "match.min_score=0") == []
+
+
 def test_match_skips_an_unreadable_photo_each_time(data, tmp_path, capsys):
     shutil.copytree(data / "images", tmp_path / "images")
     (tmp_path / "images/000002.jpg").write_text("no photo")

@@ -45,7 +45,10 @@ def predict(
     def look(network: Network, windows: Float[Array, "b 4"]) -> Float[Array, "b g g parts"]:
         sides = windows[:, 2:] - windows[:, :2]
         seen = aspects * sides[:, 0] / sides[:, 1]
-        pixels = jax.vmap(partial(_framed, network))(canvases, windows, seen)
+        crops = (
+            jax.vmap(partial(_cropped, side=network.size))(canvases, windows) if zoom else canvases
+        )
+        pixels = jax.vmap(partial(_framed, network))(crops, seen)
         encoded = network.encode(weights.get("frozen"), pixels)
         return network.probabilities(weights["trained"], pixels, encoded, seen)
 
@@ -68,11 +71,12 @@ def predict(
     return Prediction(labels.astype(jnp.uint8), windows)
 
 
-def _framed(network: Network, canvas: Array, window: Array, aspect: Array) -> Array:
-    pixels = canvas
-    if len(canvas) != network.size:
-        pixels = cut(canvas.astype(jnp.float32), window, network.size, "cubic")
-        pixels = jnp.rint(pixels.clip(0, 255)).astype(jnp.uint8)
+def _cropped(canvas: Array, window: Array, side: int) -> UInt8[Array, "side side 3"]:
+    pixels = cut(canvas.astype(jnp.float32), window, side, "cubic")
+    return jnp.rint(pixels.clip(0, 255)).astype(jnp.uint8)
+
+
+def _framed(network: Network, pixels: Array, aspect: Array) -> Array:
     return augment_pixels(jax.random.key(0), pixels, aspect, network.framing, network.size)
 
 

@@ -5,6 +5,7 @@ are shared out among processes. How a set is cut depends on its size alone.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 from jaxtyping import Int
 
@@ -47,12 +48,13 @@ def cached(work: Callable[[Piece], T], count: int, title: str) -> list[T]:
     return [work(piece) for piece in cut(count)]
 
 
-def joined(results: Iterable[Arrays]) -> Arrays:
-    """One array of each name, in the set's own order."""
-    results, whole = list(results), {}
-    for name, like in results[0].items():
-        count = sum(len(result[name]) for result in results)
-        whole[name] = np.empty((count, *like.shape[1:]), like.dtype)
-        for first, result in enumerate(results):
-            whole[name][first :: len(results)] = result[name]
-    return whole
+def joined(results: Iterable[T]) -> T:
+    """Each piece's array, or dict of arrays, as one in the set's own order."""
+
+    def dealt_back(*shares: np.ndarray) -> np.ndarray:
+        whole = np.empty((sum(map(len, shares)), *shares[0].shape[1:]), shares[0].dtype)
+        for first, share in enumerate(shares):
+            whole[first :: len(shares)] = share
+        return whole
+
+    return jax.tree.map(dealt_back, *results)

@@ -1,4 +1,3 @@
-import json
 import re
 import time
 from argparse import Namespace
@@ -15,7 +14,7 @@ from udapart_jax import cache, hosts
 from udapart_jax.cli import options
 from udapart_jax.cli.job import Job
 from udapart_jax.cli.places import shown
-from udapart_jax.data.files import read_json
+from udapart_jax.data.files import read_json, write_json
 from udapart_jax.data.tables import write_csv
 from udapart_jax.errors import InputError
 from udapart_jax.evaluation import comparison
@@ -49,8 +48,7 @@ def _complete(variant: str, job: Job, scored_on: str) -> None:
     entry |= job.score(Segmenter.load(job.folder.path), job.arguments.protocol) or {}
 
     def record() -> None:
-        with cache.replacing(file) as scratch:
-            scratch.write_text(json.dumps(entry | {"finished": time.time()}, indent=1))
+        write_json(file, entry | {"finished": time.time()})
         job.arguments.publish()
 
     hosts.from_leader(record)

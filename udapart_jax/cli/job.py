@@ -14,6 +14,7 @@ from udapart_jax.cli import options
 from udapart_jax.cli.evaluate import point_out_overlap
 from udapart_jax.cli.places import shown
 from udapart_jax.data.collection import Collection, photo_digests
+from udapart_jax.data.files import write_json
 from udapart_jax.data.formats import open_data
 from udapart_jax.data.label_map import LabelMap, load_label_map
 from udapart_jax.errors import InputError
@@ -73,7 +74,8 @@ class Job:
             return None
         point_out_overlap(self.folder, scoring[0])
         scores = evaluate(segmenter, *scoring, protocol)
-        hosts.from_leader(lambda: self.folder.save_scores(scores | {"data": shown(name)}))
+        named = scores | {"data": shown(name)}
+        hosts.from_leader(lambda: write_json(self.folder.scores_file, named))
         return scores
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from udapart_jax import cache
 from udapart_jax.errors import InputError
 
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
@@ -28,6 +29,11 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
 def read_json(path: Path) -> Any:
     with reading(path, "valid JSON"):
         return json.loads(path.read_bytes())
+
+
+def write_json(path: Path, value: Any) -> None:
+    with cache.replacing(path) as scratch:
+        scratch.write_text(json.dumps(value, indent=1))
 
 
 def read_text(path: Path) -> str:

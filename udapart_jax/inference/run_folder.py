@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from udapart_jax import cache
 from udapart_jax.config import flattened
 from udapart_jax.data.collection import listing
-from udapart_jax.data.files import read_json
+from udapart_jax.data.files import read_json, write_json
 from udapart_jax.errors import InputError
 
 FORMAT = 1
@@ -77,12 +77,7 @@ class RunFolder:
         return False
 
     def start(self, record: dict[str, Any]) -> None:
-        with cache.replacing(self.record_file) as scratch:
-            scratch.write_text(json.dumps({"format": FORMAT, **record}, indent=1))
-
-    def save_scores(self, scores: dict[str, Any]) -> None:
-        with cache.replacing(self.scores_file) as scratch:
-            scratch.write_text(json.dumps(scores, indent=1))
+        write_json(self.record_file, {"format": FORMAT, **record})
 
     def weights(self) -> dict[str, Any]:
         if not self.weights_file.exists():

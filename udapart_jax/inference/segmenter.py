@@ -72,8 +72,11 @@ class Segmenter:
 
         def read(item: Item) -> tuple[Item, np.ndarray, np.ndarray] | None:
             try:
-                long_edge = short_edge and round(short_edge * max(item.size()) / min(item.size()))
-                picture = item.picture(long_edge or LONG_EDGE)
+                long_edge = LONG_EDGE
+                if short_edge:
+                    least, most = sorted(item.size())
+                    long_edge = round(short_edge * most / least)
+                picture = item.picture(long_edge)
             except InputError as error:
                 if not skip_unreadable:
                     raise

@@ -41,7 +41,7 @@ class Pool:
     ) -> tuple[Float[np.ndarray, "k h w c"], Bool[np.ndarray, "k h w"]]:
         """Features, and where the vehicle is. A third of a cell counts, so that thin frames do."""
         stored = stored_pieces(encoder, Draw(self.views.at(encoder.size)), "encoding the pool")
-        features = pieces.joined({"": piece.arrays["encoded"]} for piece in stored)[""]
+        features = pieces.joined(piece.arrays["encoded"] for piece in stored)
         side = features.shape[1]
         samples = ((np.arange(4 * side) + 0.5) * encoder.size / (4 * side)).astype(int)
         fine = self.labels(encoder.size)[:, samples][:, :, samples] % IGNORE > 0

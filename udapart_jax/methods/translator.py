@@ -115,7 +115,7 @@ def repainted(renders: Views, weights: Tree, settings: ConfigDict) -> Views:
         return [folder / name for name in names]
 
     found = pieces.cached(work, len(renders), "translating the renders")
-    return replace(renders, repainted=pieces.joined({"": np.array(paths)} for paths in found)[""])
+    return replace(renders, repainted=pieces.joined(map(np.array, found)))
 
 
 def _generator(settings: ConfigDict) -> Generator:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, UInt8
 
 from udapart_jax import parallel
+from udapart_jax.data.loader import batched
 from udapart_jax.parallel import Tree
 from udapart_jax.parts import palette
 from udapart_jax.training.feed import Domain
@@ -51,8 +52,7 @@ class Board:
 
 def _some(domain: Domain) -> dict[str, np.ndarray]:
     source = domain.sources[0]
-    examples = [source[n % len(source)] for n in range(EXAMPLES)]
-    return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
+    return next(batched((source[n % len(source)] for n in range(EXAMPLES)), EXAMPLES))
 
 
 def _sheet(student: Student, variables: Tree, some: Any) -> UInt8[Array, "3*s b*s 3"]:

@@ -13,7 +13,7 @@ from udapart_jax.data.builders import prepare
 from udapart_jax.data.collection import Viewpoint, photo_digests, shared_photos
 from udapart_jax.data.formats import open_data, open_photos
 from udapart_jax.data.labelled_folder import mask_names, write_mask, write_parts
-from udapart_jax.data.viewpoints import write_csv
+from udapart_jax.data.tables import write_csv
 from udapart_jax.errors import InputError
 
 PARTS = ("background", "wheel", "door")

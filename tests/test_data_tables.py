@@ -10,7 +10,8 @@ from udapart_jax.data import pascal_part
 from udapart_jax.data.collection import Viewpoint
 from udapart_jax.data.formats import open_photos
 from udapart_jax.data.label_map import load_label_map
-from udapart_jax.data.viewpoints import with_viewpoints, write_csv
+from udapart_jax.data.tables import write_csv
+from udapart_jax.data.viewpoints import with_viewpoints
 from udapart_jax.errors import InputError
 from udapart_jax.parts import PARTS
 

@@ -337,3 +337,14 @@ def test_mirrors_lie_in_the_local_half_of_a_remote_cache(monkeypatch, tmp_path):
     with command(RUN) as arguments:
         assert arguments.out.is_relative_to(cache.root())
         assert cache.root().is_relative_to(tmp_path)
+
+
+def test_an_output_file_goes_up_with_its_sheet_and_replaces_nothing(bucket):
+    line = "viewpoint estimate --photos photos --out gs://bucket/angles/a.csv"
+    bucket.put("angles/other.csv")
+    with command(line) as arguments:
+        write(arguments.out.parent, {"a.csv": b"rows", "a-sheet.jpg": b"tiles"})
+        assert shown(arguments.out) == "gs://bucket/angles/a.csv"
+    assert set(bucket.files("angles")) == {"other.csv", "a.csv", "a-sheet.jpg"}
+    with pytest.raises(InputError, match="exists already"), command(line):
+        pass

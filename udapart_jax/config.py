@@ -20,6 +20,7 @@ from udapart_jax.presets import PRESETS, QUICK
 CHOICES = {
     "precision": ("auto", "float32", "bfloat16"),
     "subjects": ("prominent", "all"),
+    "features": ("hog", "deep"),
     "norm": ("group", "batch"),
     "optimiser": ("adamw", "sgd"),
     "schedule": ("cosine", "poly", "constant"),
@@ -34,7 +35,9 @@ RANGES = {
     **dict.fromkeys(("distant", "close_ups", "bystanders", "empty", "flip", "fuse"), (0, 1)),
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),
     **dict.fromkeys(("min_resemblance", "min_score", "threshold"), (-1, 1)),
-    **dict.fromkeys(("rounds", "loops", "blocks"), (1, math.inf)),
+    **dict.fromkeys(("rounds", "loops", "blocks", "clusters", "dimensions"), (1, math.inf)),
+    **dict.fromkeys(("penalty", "cost"), (1e-6, math.inf)),
+    "renders": (8, 10_000),
     **dict.fromkeys(("portion", "growth", "most", "mask", "teacher_decay"), (0, 1)),
     "elevations": (-90, 90),
     "percentile": (0, 100),

@@ -95,7 +95,7 @@ QUICK: dict[str, Any] = {
     },
     "source": {
         **_TRAINING,
-        "steps": 600,
+        "steps": 1400,
         "epochs": 0,
         "rare_parts": 0.7,
         "batch": 12,
@@ -117,7 +117,7 @@ QUICK: dict[str, Any] = {
         "augment": {**_MILD, "scale": (0.8, 1.25), "stretch": 0.2, "rotation": 8.0, "colour": 0.4},
     },
     "source_only": {"continues": True},
-    "self_training": {"threshold": 0.9, "masked": 0.5, "mask": 0.3, "blocks": 11},
+    "self_training": {"threshold": 0.9, "mixed": 1.0, "masked": 0.5, "mask": 0.3, "blocks": 11},
     "crst": {"rounds": 2, "portion": 0.7, "growth": 0.1, "most": 0.8, "regulariser": 0.1},
     "adversarial": {"weight": 1e-3, "rate": 1e-4, "width": 16},
     "bdl": {"loops": 1, "threshold": 0.9},
@@ -127,6 +127,10 @@ QUICK: dict[str, Any] = {
         **{"rounds": 2, "portion": 0.6, "growth": 0.2, "most": 0.8, "weight": 1.0, "views": 2},
         "checks": {"scale": (0.75, 1.25), "rotation": 15.0, "colour": 0.4},
         "augment": {**_FLIP, **_STRONG, "scale": (0.75, 1.25)},
+    },
+    "viewpoint": {
+        **{**_DINO, "layers": (12,), "size": 224, "renders": 1200, "penalty": 3.0},
+        **{"features": "hog", "clusters": 2, "cost": 1e-3, "dimensions": 64},
     },
 }
 
@@ -231,6 +235,7 @@ SMOKE: dict[str, Any] = {
     "adversarial.width": 8,
     "translator": {"steps": 5, "batch": 4, "size": 28, "blocks": 1},
     "ccssl.views": 1,
+    "viewpoint": {**_TINY, "renders": 24, "dimensions": 8},
 }
 
 PRESETS = {"quick": {}, "paper": PAPER, "smoke": SMOKE}

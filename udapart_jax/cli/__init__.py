@@ -16,7 +16,8 @@ from udapart_jax.cli.arguments import parser
 from udapart_jax.cli.places import brought_here, shown
 from udapart_jax.errors import InputError, explained
 
-ON_DEVICES = ("run", "predict", "evaluate", "match", "compare")
+ON_DEVICES = ("run", "predict", "evaluate", "match", "compare", "viewpoint")
+ON_ONE_HOST = ("predict", "viewpoint")
 INTERRUPTED, TERMINATED = 130, 143
 
 
@@ -57,8 +58,8 @@ def _run(arguments: Namespace) -> None:
     from udapart_jax import hosts, parallel
 
     parallel.set_up_process()
-    if arguments.command == "predict" and os.environ.get("UDAPART_COORDINATOR"):
-        raise InputError("predict runs on one host: unset UDAPART_COORDINATOR")
+    if arguments.command in ON_ONE_HOST and os.environ.get("UDAPART_COORDINATOR"):
+        raise InputError(f"{arguments.command} runs on one host: unset UDAPART_COORDINATOR")
     hosts.join()
     if not hosts.leads():
         logging.getLogger("udapart").setLevel(logging.WARNING)

@@ -1,6 +1,7 @@
 """The commands and their options. Nothing slow is imported here."""
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,12 @@ def _path(text: str) -> Path | str:
     return text if is_url(text) else Path(text)
 
 
+def _views(text: str) -> int:
+    if not (text.isdecimal() and 4 <= int(text) <= 360):
+        raise ArgumentTypeError("give a whole number from 4 to 360, such as 8, 16 or 32")
+    return int(text)
+
+
 DATA = "a labelled data set, as PATH or PATH:split"
 OPTIONS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "type": _path, "help": "a folder written by `udapart run`"},
@@ -19,7 +26,11 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--preset": {"help": "quick (default), paper or smoke"},
     "--models": {"metavar": "PATH", "help": "your own part-labelled 3D models: a file or a folder"},
     "--source": {"metavar": "DATA", "help": f"instead of rendering, {DATA}"},
-    "--viewpoints": {"metavar": "CSV", "type": _path, "help": "known viewpoints and boxes"},
+    "--viewpoints": {
+        "metavar": "CSV",
+        "type": _path,
+        "help": "known angles or coarse views, and boxes; or a folder with front/, back/ and so on",
+    },
     "--label-map": {"metavar": "FILE", "help": "how the model's parts make up the data's classes"},
     "--config": {"metavar": "FILE", "type": _path, "help": "a Python file of settings"},
     "--set": {
@@ -40,6 +51,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 SETTINGS = ("--category", "--models", "--preset", "--config", "--set")
 TRAINING = (*SETTINGS, "--source", "--viewpoints", "--labels", "--init", "--label-map")
 METHODS = "gmg (default), source-only, self-training, crst, bdl, cag, ccssl, supervised, fine-tune"
+VIEWPOINT_METHODS = "regression", "published", "unadapted", "gfk", "mmdt", "matcher"
 
 
 def parser() -> ArgumentParser:
@@ -50,20 +62,7 @@ def parser() -> ArgumentParser:
     )
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, purpose: str, example: str, *options: str, out: str = "") -> Any:
-        sub = commands.add_parser(
-            name,
-            help=purpose,
-            description=f"{purpose.capitalize()}.",
-            epilog=f"example:\n  udapart {name} {example}",
-            formatter_class=RawDescriptionHelpFormatter,
-        )
-        if out:
-            sub.add_argument("--out", metavar="DIR", type=_path, required=True, help=out)
-        for option in options:
-            sub.add_argument(option, **OPTIONS[option])
-        return sub
-
+    command = partial(_command, commands)
     run = command(
         "run",
         "train a segmenter for a folder of unlabelled photos",
@@ -130,6 +129,7 @@ def parser() -> ArgumentParser:
     render.add_argument("--count", metavar="N", type=int, help="in all (default: the preset's)")
     render.add_argument("--seed", metavar="N", type=int, help="default 0")
 
+    _viewpoint(commands)
     inspect = command(
         "inspect",
         "describe data sets, or 3D models",
@@ -139,3 +139,68 @@ def parser() -> ArgumentParser:
     inspect.add_argument("data", metavar="DATA", nargs="+", help="data sets, or one 3D model")
     inspect.add_argument("--out", metavar="DIR", type=_path, help="where the pictures go")
     return top
+
+
+def _viewpoint(commands: Any) -> None:
+    example = "refine --photos my-photos --viewpoints coarse.csv --views 16 --out fine.csv"
+    viewpoint = _command(
+        commands, "viewpoint", "find the angles that photos were taken from", example
+    )
+    task = partial(_command, viewpoint.add_subparsers(dest="task", required=True, metavar="TASK"))
+    refine = task(
+        "refine",
+        "turn front, back, left and right into angles",
+        example.removeprefix("refine "),
+        *("--viewpoints", *SETTINGS),
+    )
+    estimate = task(
+        "estimate",
+        "find the angles of photos that have no label",
+        "--photos new-photos --out angles.csv",
+        *("--viewpoints", *SETTINGS),
+    )
+    estimate.add_argument("--train", metavar="DIR", help="other photos, sorted or in --viewpoints")
+    estimate.add_argument(
+        "--trained-on",
+        choices=("syn", "real", "joint"),
+        help="renders, the refined --train photos, or both (default: all there is)",
+    )
+    for sub in (refine, estimate):
+        sub.add_argument("--photos", metavar="DIR", required=True, help="a folder of photos")
+        sub.add_argument(
+            "--out", metavar="CSV", type=_path, required=True, help="a contact sheet goes beside it"
+        )
+        sub.add_argument(
+            "--views", metavar="N", type=_views, help="8, 16, 32 or so (default: whole degrees)"
+        )
+        sub.add_argument("--method", choices=VIEWPOINT_METHODS, default=VIEWPOINT_METHODS[0])
+        sub.set_defaults(writes_file=True)
+    table = task(
+        "table",
+        "score the viewpoint methods on photos whose angles are known",
+        "--train epfl:train --test epfl:test",
+        *(*SETTINGS, "--json"),
+    )
+    table.add_argument("--train", metavar="DATA", help="without it, a synthetic stand-in is used")
+    table.add_argument("--test", metavar="DATA", help="of other vehicles")
+    table.add_argument("--views", metavar="N", type=_views, nargs="+", default=(8, 16, 32))
+    table.add_argument(
+        "--methods", choices=VIEWPOINT_METHODS, nargs="+", default=VIEWPOINT_METHODS[:-1]
+    )
+
+
+def _command(
+    commands: Any, name: str, purpose: str, example: str, *options: str, out: str = ""
+) -> Any:
+    sub = commands.add_parser(
+        name,
+        help=purpose,
+        description=f"{purpose.capitalize()}.",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    sub.epilog = f"example:\n  {sub.prog} {example}"
+    if out:
+        sub.add_argument("--out", metavar="DIR", type=_path, required=True, help=out)
+    for option in options:
+        sub.add_argument(option, **OPTIONS[option])
+    return sub

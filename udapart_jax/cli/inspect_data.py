@@ -7,7 +7,8 @@ from typing import Any
 from udapart_jax import cache
 from udapart_jax.data.collection import listing, photo_digests, shared_photos
 from udapart_jax.data.formats import open_any
-from udapart_jax.data.viewpoints import viewpoint_rows, write_csv
+from udapart_jax.data.tables import write_csv
+from udapart_jax.data.viewpoints import viewpoint_row
 from udapart_jax.evaluation.statistics import Statistics, measure, plot
 
 
@@ -35,7 +36,7 @@ def inspect_data(
         written["Plots"] = folder / "statistics.png"
         with cache.replacing(written["Plots"]) as scratch:
             figure.savefig(scratch, dpi=120)
-    if out and (rows := viewpoint_rows(collections[0])):
+    if out and (rows := [viewpoint_row(i) for i in collections[0].items if i.viewpoint]):
         # Not `viewpoints.csv`: `out` may be the data set's own folder.
         written["Viewpoints"] = out / "inspected-viewpoints.csv"
         write_csv(written["Viewpoints"], rows)

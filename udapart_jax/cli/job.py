@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from udapart_jax import cache, hosts, pipeline
 from udapart_jax.cli import options
 from udapart_jax.cli.evaluate import point_out_overlap
+from udapart_jax.cli.options import STAND_IN
 from udapart_jax.cli.places import shown
 from udapart_jax.data.collection import Collection, photo_digests
 from udapart_jax.data.files import write_json
@@ -27,8 +28,6 @@ from udapart_jax.methods.material import Material
 from udapart_jax.parallel import Tree, even_batch
 from udapart_jax.plugins import Plugins
 from udapart_jax.progress import log
-
-STAND_IN = "a synthetic stand-in for photos (renders in a second style)"
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from udapart_jax.synthetic.category import Category
 from udapart_jax.synthetic.prototypes import built_in
 from udapart_jax.threads import in_threads
 
+STAND_IN = "a synthetic stand-in for photos (renders in a second style)"
 MARKER = ".udapart.json"
 UPLOAD_SECONDS = 60
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from udapart_jax import remote
 from udapart_jax.errors import InputError
 
-DATA = ("photos", "data", "source", "eval", "labels")
+DATA = ("photos", "data", "source", "eval", "labels", "train", "test")
 RUNS = ("run", "init")
 PATHS = (*RUNS, "viewpoints", "config")  # commands take these as `Path`, and the others as text
 INPUTS = (*PATHS, "label_map", "models", *DATA)
@@ -40,7 +41,9 @@ def brought_here(arguments: Namespace, leads: bool) -> Iterator[None]:
         with ExitStack() as stack:
             if remote.is_url(out := given.pop("out")):
                 arguments.out = _mirror(str(out), cache.digest(remote.parse(str(out))))
-                if leads:
+                if getattr(arguments, "writes_file", False):
+                    stack.enter_context(_uploaded(arguments.out, str(out)))
+                elif leads:
                     stack.enter_context(_published(arguments, str(out)))
             for name, value in given.items():
                 if isinstance(value, list):
@@ -111,6 +114,18 @@ def _keep_mapping_out_of_mirror(arguments: Namespace) -> None:
         from udapart_jax.synthetic.imported import is_model
 
         arguments.out = Path() if is_model(first) else None
+
+
+@contextmanager
+def _uploaded(local: Path, url: str) -> Iterator[None]:
+    """For an --out that is one file. Files written beside it go too; none is replaced."""
+    bucket, key = remote.connect(url)
+    if not key or bucket.stat(key):
+        raise InputError(f"{url}: exists already; choose another --out")
+    shutil.rmtree(local.parent, ignore_errors=True)
+    yield
+    for file in sorted(local.parent.iterdir()):
+        bucket.upload(str(PurePosixPath(key).with_name(file.name)), file, replaces=0, tags={})
 
 
 @contextmanager

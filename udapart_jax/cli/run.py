@@ -2,7 +2,8 @@ from argparse import Namespace
 
 from udapart_jax import hosts
 from udapart_jax.cli.evaluate import table
-from udapart_jax.cli.job import STAND_IN, Job
+from udapart_jax.cli.job import Job
+from udapart_jax.cli.options import STAND_IN
 from udapart_jax.cli.places import shown
 from udapart_jax.data.collection import Collection
 from udapart_jax.data.labelled_folder import with_mask_names

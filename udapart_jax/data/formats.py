@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from udapart_jax.data import coco, labelled_folder, pascal3d, pascal_part, uda_part, via
+from udapart_jax.data import coco, epfl, labelled_folder, pascal3d, pascal_part, uda_part, via
 from udapart_jax.data.collection import Collection, Item, listing
 from udapart_jax.data.files import read_json, read_text
 from udapart_jax.data.photos import list_photos
@@ -14,7 +14,7 @@ from udapart_jax.data.viewpoints import with_viewpoints
 from udapart_jax.errors import InputError
 from udapart_jax.progress import log
 
-_PUBLISHED = (uda_part, pascal3d, pascal_part)
+_PUBLISHED = (uda_part, pascal3d, pascal_part, epfl)
 _ANNOTATIONS = (".json", ".csv")
 _FORMATS = "masks/ with parts.json, COCO, VIA, UDA-Part or PASCAL-Part"
 

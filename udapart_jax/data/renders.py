@@ -16,7 +16,7 @@ from PIL import Image
 
 from udapart_jax import cache
 from udapart_jax.data.labelled_folder import write_mask, write_parts
-from udapart_jax.data.viewpoints import write_csv
+from udapart_jax.data.tables import write_csv
 from udapart_jax.parts import BACKGROUND
 from udapart_jax.progress import progress
 from udapart_jax.synthetic import renderer
@@ -64,7 +64,7 @@ def write_renders(
             number: _row(
                 number,
                 names[shape % len(names)],
-                *renderer.random_view(_generator(seed, number), category),
+                *renderer.random_view(_generator(seed, number), category, style),
             )
             for number in numbers[shape * per_shape : (shape + 1) * per_shape]
         }

@@ -1,25 +1,36 @@
-"""The viewpoint CSV: `file`, then `azimuth` or `view`; perhaps `elevation`, a box, `prototype`."""
+"""The viewpoint CSV: `file`, then `azimuth` or `view`; perhaps `elevation`, a box, `prototype`.
+
+Folders named for the coarse views may stand in for it.
+"""
 
 import math
 import os
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from udapart_jax.data.collection import Collection, Viewpoint, listing
+import numpy as np
+
+from udapart_jax.data.collection import Collection, Item, Viewpoint, listing
 from udapart_jax.data.files import plain_name
-from udapart_jax.data.photos import Box
-from udapart_jax.data.tables import read_csv, write_csv
+from udapart_jax.data.photos import Box, list_photos
+from udapart_jax.data.tables import read_csv
 from udapart_jax.errors import InputError
 from udapart_jax.progress import log
-
-__all__ = ["VIEWS", "viewpoint_rows", "with_viewpoints", "write_csv"]
 
 VIEWS = {"front": 0.0, "left": 90.0, "back": 180.0, "right": 270.0}
 _FILE = ("file", "filename", "file_name")
 _CORNERS = ("x0", "y0", "x1", "y1")
+_FILLERS = {"side", "view", "views", "photos", "images"}
+
+
+def turn(a: np.ndarray, b: np.ndarray | float) -> np.ndarray:
+    """The degrees between azimuths, the short way round."""
+    return np.abs((a - b + 180) % 360 - 180)
 
 
 def with_viewpoints(collection: Collection, csv_path: Path | str) -> Collection:
@@ -39,7 +50,7 @@ def with_viewpoints(collection: Collection, csv_path: Path | str) -> Collection:
     by_path = {spelling(item.path): i for i, item in enumerate(items) if item.crop is None}
     bases = (collection.place, collection.place / "images", table.parent)
     found: dict[int, dict[str, Any]] = {}
-    for where, row in read_csv(table, _FILE):
+    for where, row in _sorted_rows(table, items) if table.is_dir() else read_csv(table, _FILE):
         if not row.keys() & {"azimuth", "view"}:
             raise InputError(f"{table}: needs an `azimuth` or a `view` column")
         name = plain_name(next(row[key] for key in _FILE if key in row))
@@ -51,7 +62,7 @@ def with_viewpoints(collection: Collection, csv_path: Path | str) -> Collection:
                 raise InputError(f"{where}: no photo is named {name!r} in {collection.place}")
         facts = _facts(where, row)
         if index is not None and found.setdefault(index, facts) != facts:
-            raise InputError(f"{where}: {name} has an earlier row that says otherwise")
+            raise InputError(f"{where}: {name} has an earlier row or folder that says otherwise")
     if not found:
         raise InputError(f"{table}: names none of the photos in {collection.place}")
     if blank := [items[index].name for index, facts in found.items() if "viewpoint" not in facts]:
@@ -61,17 +72,44 @@ def with_viewpoints(collection: Collection, csv_path: Path | str) -> Collection:
     return replace(collection, items=tuple(items))
 
 
-def viewpoint_rows(collection: Collection) -> list[dict[str, Any]]:
-    """The rows that `with_viewpoints` would turn back into the items' viewpoints and boxes."""
-    return [
-        {
-            "file": item.name,
-            **{key: value for key, value in vars(item.viewpoint).items() if value is not None},
-            **dict(zip(_CORNERS, item.box or (), strict=False)),
-        }
-        for item in collection.items
-        if item.viewpoint
-    ]
+def viewpoint_row(item: Item) -> dict[str, Any]:
+    """The row that `with_viewpoints` would turn back into the item's viewpoint and box."""
+    known = vars(item.viewpoint or Viewpoint())
+    return {
+        "file": item.name,
+        **{key: value for key, value in known.items() if value is not None},
+        **dict(zip(_CORNERS, item.box or (), strict=False)),
+    }
+
+
+def _sorted_rows(folder: Path, items: list[Item]) -> Iterator[tuple[str, dict[str, str]]]:
+    """A row for each photo below a folder named for a view. It may be a copy of the item's file."""
+    own = {item.path.resolve(): item.name for item in items}
+    uses = Counter(item.path.name for item in items)
+    originals = {item.path.name: item.name for item in items if uses[item.path.name] == 1}
+    count = 0
+    for name in list_photos(folder):
+        path = folder / name
+        if not (views := {view for part in Path(name).parts[:-1] for view in _views(part)}):
+            continue
+        if len(views) > 1:
+            raise InputError(f"{path.parent}: names two views; sort its photos into the nearer")
+        if not (photo := own.get(path.resolve()) or originals.get(path.name)):
+            cause = "several of the photos have" if uses[path.name] else "none of the photos has"
+            raise InputError(f"{path}: {cause} that name")
+        yield str(path), {"file": photo, "view": views.pop()}
+        count += 1
+    if not count:
+        raise InputError(
+            f"{folder}: has no photo in a folder named {', '.join(VIEWS)}; give --viewpoints a "
+            "CSV file, or sort the photos"
+        )
+
+
+def _views(text: str) -> set[str]:
+    """Those that a cell or a folder's name means, as `Rear`, `left side` or `1_front` do."""
+    words = set(re.findall(r"[^\W\d_]+", text.lower().replace("rear", "back"))) - _FILLERS
+    return words if words <= VIEWS.keys() else set()
 
 
 def _facts(where: str, row: dict[str, str]) -> dict[str, Any]:
@@ -79,8 +117,9 @@ def _facts(where: str, row: dict[str, str]) -> dict[str, Any]:
     azimuth, elevation = (_number(where, row, column) for column in ("azimuth", "elevation"))
     if elevation is not None and abs(elevation) > 90:
         raise InputError(f"{where}: the elevation {elevation:g} is not between -90 and 90 degrees")
-    view = row.get("view", "").lower().replace("rear", "back") or None
-    if view and view not in VIEWS:
+    views = _views(row.get("view", ""))
+    view = min(views, default=None)
+    if row.get("view") and len(views) != 1:
         raise InputError(f"{where}: the view {row['view']!r} is not one of {', '.join(VIEWS)}")
     facts: dict[str, Any] = {"box": _box(where, row), "prototype": row.get("prototype")}
     if azimuth is not None or view:

@@ -11,7 +11,7 @@ from udapart_jax.parts import IGNORE, palette
 
 LEAST_WIDTH = 480  # smaller photos are enlarged, to leave the legend room
 # Pillow's own font has no accented letters.
-_FONT = str(distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"))
+FONT = str(distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"))
 
 
 def overlay(
@@ -40,7 +40,7 @@ def overlay(
 
 def _legend(names: dict[int, str], width: int) -> Image.Image:
     size = max(12, width // 64)
-    font, line = ImageFont.truetype(_FONT, size), size * 3 // 2
+    font, line = ImageFont.truetype(FONT, size), size * 3 // 2
     column = int(max(map(font.getlength, names.values()), default=0)) + 2 * line
     columns = max(1, width // column)
     legend = Image.new("RGB", (width, line * max(1, -(-len(names) // columns)) + size), "white")

@@ -14,7 +14,7 @@ from udapart_jax import cache, hosts, parallel, pieces
 from udapart_jax.data.builders import decoded, name_skipped
 from udapart_jax.data.collection import Collection, Item
 from udapart_jax.data.labelled_folder import mask_names, origin_of, write_mask, write_parts
-from udapart_jax.data.viewpoints import write_csv
+from udapart_jax.data.tables import write_csv
 from udapart_jax.data.views import Example, Views, pasted
 from udapart_jax.errors import InputError
 from udapart_jax.matching.locator import Located, Locator

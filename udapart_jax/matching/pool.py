@@ -11,7 +11,7 @@ from udapart_jax import pieces
 from udapart_jax.data.builders import Prepared, prepare
 from udapart_jax.data.collection import Collection, Item, Viewpoint
 from udapart_jax.data.renders import pool_views
-from udapart_jax.data.viewpoints import VIEWS
+from udapart_jax.data.viewpoints import VIEWS, turn
 from udapart_jax.data.views import Views
 from udapart_jax.features import Draw, Encoder, stored_pieces
 from udapart_jax.matching import locate
@@ -56,9 +56,9 @@ class Pool:
         if np.isnan(self.azimuths).any() or (known.azimuth is None and known.view is None):
             return np.ones(self.azimuths.shape, bool)
         if known.azimuth is None:
-            apart = _turn(self.azimuths, VIEWS[str(known.view)])
+            apart = turn(self.azimuths, VIEWS[str(known.view)])
             return apart <= np.maximum(COARSE_REACH, apart.min(axis=1, keepdims=True))
-        apart = _turn(self.azimuths, known.azimuth)
+        apart = turn(self.azimuths, known.azimuth)
         if known.elevation is not None:
             apart += np.nan_to_num(np.abs(self.elevations - known.elevation))
         return apart <= apart.min(axis=1, keepdims=True) + 1
@@ -75,7 +75,7 @@ def choose_pool(
     rows = []
     for name in dict.fromkeys(names):
         own = posed[names == name]
-        apart = _turn(angles[own, :1], wanted[:, 0])
+        apart = turn(angles[own, :1], wanted[:, 0])
         rows.append(own[(apart + np.nan_to_num(np.abs(angles[own, 1:] - wanted[:, 1]))).argmin(0)])
     sample = np.random.default_rng(0).permutation(len(renders))
     chosen = np.array(rows) if rows else np.resize(sample, (UNPOSED_PROTOTYPES, len(wanted)))
@@ -102,7 +102,3 @@ _box = jax.jit(locate.box)
 def _angles(item: Item) -> Float[np.ndarray, " 2"]:
     known = item.viewpoint or Viewpoint()
     return np.array([known.azimuth, known.elevation], float)
-
-
-def _turn(a: np.ndarray, b: np.ndarray | float) -> np.ndarray:
-    return np.abs((a - b + 180) % 360 - 180)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -18,7 +19,7 @@ from udapart_jax.data.views import WHOLE, Views
 from udapart_jax.errors import InputError
 from udapart_jax.features import Encoder
 from udapart_jax.matching import locate
-from udapart_jax.matching.locator import Located, Locator, check_boxes, scenery
+from udapart_jax.matching.locator import Located, Locator, check_boxes, given_window, scenery
 from udapart_jax.matching.matcher import Matched, Matcher, name_unmatched
 from udapart_jax.matching.pool import Pool, choose_pool, vehicle_windows
 from udapart_jax.matching.search import Search
@@ -28,6 +29,8 @@ from udapart_jax.synthetic.renderer import Style
 from udapart_jax.synthetic.scenery import Picture
 
 POOL_PIXELS = 1.5  # times those of the largest input that reads the pool
+TURNTABLE: dict[str, Any] = {"distant": 0, "close_ups": 0, "bystanders": 0.2, "margin": 0.15}
+TURNTABLE |= {"room": (0.35, 6), "square_on": 0}
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,9 @@ class Material:
 
     @cached_property
     def located(self) -> Located:
+        if all(item.box for item in self.photos.items):
+            windows = np.array([given_window(item) for item in self.photos.items])
+            return Located(windows, windows, np.ones(len(windows), bool))
         wholes, locator = Views.whole(self.photos), self.locator
         keep = self._trains_on(locator.encoder) and self.config.pseudo.whole
 
@@ -133,6 +139,15 @@ class Material:
         numbers = render_numbers(settings, self.category)["train"]
         renders = self._random_renders(numbers, config.seed, style, strips)
         return Views.whole(prepare(renders, settings.long_edge, labels=True))
+
+    @cached_property
+    def turntable(self) -> Prepared:
+        """Whole vehicles from every side alike, and from near and far, to learn viewpoints on."""
+        settings = self.config.viewpoint
+        size = round(1.3 * settings.size), round(0.93 * settings.size)
+        style = Style(*size, **TURNTABLE)
+        renders = self._random_renders(range(settings.renders), self.config.seed, style, [])
+        return prepare(renders, self.config.render.long_edge, labels=True)
 
     def stand_in(self, split: str) -> Collection:
         """Renders in a second style, to adapt to (`train`) and to score on (`test`)."""

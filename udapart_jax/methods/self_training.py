@@ -54,7 +54,7 @@ def teach(context: Context, settings: ConfigDict) -> Total:
         return total._replace(weight=(some["labels"] != IGNORE).sum())
 
     return combined(
-        mixed=(1, learnt(mixed, keys[:, 2])),
+        mixed=(settings.mixed, learnt(mixed, keys[:, 2])),
         masked=(settings.masked, learnt(masked, keys[:, 3])),
         quality=(0, Total(quality.sum(), len(quality))),
     )

@@ -18,6 +18,11 @@ from udapart_jax.training.checkpoints import Checkpoints
 from udapart_jax.training.loop import Phase, carried_over, train
 from udapart_jax.training.step import State, variables_of
 
+_DECIDE_SOURCE_MODEL = (
+    *("models", "training", "inference/network.py", "methods/domains.py", "methods/source_only.py"),
+    *("features.py", "data/augment.py", "data/loader.py", "data/views.py"),
+)
+
 
 @dataclass(frozen=True)
 class Trainer:
@@ -34,7 +39,7 @@ class Trainer:
         """Trained once for all runs with the same renders and settings; the run keeps a copy."""
         material, own = self.material, self.folder.path / "source.safetensors"
         config = material.config
-        code = cache.code_digest("models", "training", "data", "methods", "inference/network.py")
+        code = cache.code_digest(*_DECIDE_SOURCE_MODEL)
         settings = config.seed, config.model, config.source, self.network.encoder.key
         batch = even_batch(config.source.batch)
         key = cache.digest(material.renders.key, material.parts, settings, initial, batch, code)

@@ -27,6 +27,8 @@ class Style:
     bystanders: float = 0.35  # and with other vehicles behind, which count as background
     empty: float = 0.0  # and with no vehicle at all
     margin: float = 0.1  # the usual room on each side, as a share of the vehicle's size
+    room: tuple[float, float] = (0.25, 1.8)  # the least and most to the camera, in vehicle sizes
+    square_on: float = 0.35  # the share of views near the front, the back or a side
     weathered: bool = False  # the second look, which stands in for photos
 
 
@@ -51,17 +53,17 @@ def posed_shot(tracer: Tracer, azimuth: float, elevation: float, style: Style) -
     return _framed(azimuth, elevation, camera, _grown(outline, np.full(4, style.margin)), style)
 
 
-def random_view(rng: np.random.Generator, category: Category) -> tuple[float, float]:
-    """Azimuth and elevation. People favour square-on views."""
-    square_on = rng.random() < 0.35
+def random_view(rng: np.random.Generator, category: Category, style: Style) -> tuple[float, float]:
+    """Azimuth and elevation."""
+    square_on = rng.random() < style.square_on
     azimuth = 90 * rng.integers(4) + rng.normal(0, 5) if square_on else rng.uniform(0, 360)
     return float(azimuth % 360), rng.triangular(*category.elevations)
 
 
 def random_shot(rng: np.random.Generator, tracer: Tracer, category: Category, style: Style) -> Shot:
     """The view is the generator's first draw, so `random_view` can tell it without a mesh."""
-    azimuth, elevation = random_view(rng, category)
-    room = np.exp(rng.uniform(np.log(0.25), np.log(1.8)))
+    azimuth, elevation = random_view(rng, category, style)
+    room = np.exp(rng.uniform(*np.log(style.room)))
     camera = _camera(tracer, azimuth, elevation, room, roll=rng.normal(0, category.roll))
     outline = camera.outline(tracer.mesh.vertices[::3])
     kind = rng.random()

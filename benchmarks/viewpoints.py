@@ -2,8 +2,10 @@
 
     python benchmarks/viewpoints.py tables ETH80 SCRATCH
     python benchmarks/viewpoints.py matcher ETH80 SCRATCH
+    python benchmarks/viewpoints.py coarse DSMLR-TRAIN coarse.csv
 
-ETH80 holds `images/` and `viewpoints.csv`, whose column `instance` names each car.
+ETH80 holds `images/` and `viewpoints.csv`, whose column `instance` names each car. `coarse` derives
+views from the part labels of the DSMLR set, in place of a person who sorts the photos.
 """
 
 import csv
@@ -14,6 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
+from udapart_jax.data.formats import open_data
+from udapart_jax.data.tables import write_csv
+
+SIDES = {
+    "front": ("front_bumper", "front_glass", "hood"),
+    "back": ("back_bumper", "back_glass", "trunk", "tailgate"),
+    "left": ("front_left_door", "back_left_door"),
+    "right": ("front_right_door", "back_right_door"),
+}
 MATCHERS = {"quick": ("--preset", "quick"), "paper": ("--preset", "paper")}
 
 
@@ -55,11 +66,11 @@ def tables(data, scratch):
 
     # As in listings: mostly the front and its left corner, and little of the rest.
     lopsided = [row for n, row in enumerate(rows) if float(row["azimuth"]) <= 67.5 or n % 7 == 0]
-    coarse = {row["file"]: row for row in read(data / "coarse.csv")}
+    views = {row["file"]: row for row in read(data / "coarse.csv")}
     boxed, bare = ["file", "view", "x0", "y0", "x1", "y1"], ["file", "view"]
     cases = {"all": (rows, boxed), "lopsided": (lopsided, boxed), "no boxes": (rows, bare)}
     for name, (some, columns) in cases.items():
-        folder = subset(data, scratch / name, [coarse[row["file"]] for row in some], columns)
+        folder = subset(data, scratch / name, [views[row["file"]] for row in some], columns)
         for method in ("regression", "matcher", "published", "unadapted", "gfk", "mmdt"):
             out = scratch / f"{name}-{method}.csv"
             words = "--viewpoints", folder / "viewpoints.csv", "--method", method, "--out", out
@@ -89,5 +100,15 @@ def matcher(data, scratch):
                 print(f"> {name}, {bins} azimuths, floor {floor:.3f}, {len(off)} photos: {within}")
 
 
+def coarse(labelled, out):
+    """The side whose parts cover the most pixels."""
+    data, rows = open_data(labelled), []
+    for item in data.items:
+        areas = dict(zip(data.parts, np.bincount(item.mask().ravel(), minlength=256), strict=False))
+        view = max(SIDES, key=lambda side: sum(areas[part] for part in SIDES[side]))
+        rows.append({"file": item.path.name, "view": view})
+    write_csv(out, rows)
+
+
 if __name__ == "__main__":
-    {"tables": tables, "matcher": matcher}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    {"tables": tables, "matcher": matcher, "coarse": coarse}[sys.argv[1]](*map(Path, sys.argv[2:]))

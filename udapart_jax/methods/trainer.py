@@ -61,7 +61,9 @@ class Trainer:
     def adapted(self, method: Method, trained: Tree, start: int) -> Tree:
         """A round's labels come from the weights that it began with, so those are stored too."""
         config, file = self.material.config, self.folder.round_file
-        count, span = method.rounds(config), range(start, start + config.joint.steps)
+        # On equal terms: a method with no renders has their steps as well.
+        steps = config.joint.steps + (0 if method.renders else config.source.steps)
+        count, span = method.rounds(config), range(start, start + steps)
         latest = hosts.from_leader(lambda: _stored(file)) or {"done": [0], "trained": trained}
         for number in range(int(latest["done"][0]), count):
             before = latest["trained"]

@@ -28,7 +28,7 @@ from udapart_jax.viewpoint.output import Estimates
 
 FITTED_PIECES = 16  # A method learns from at most so many pieces of the photos.
 LOOSE_MARGINS = 0.02, 0.16  # round the renders: a box that was found is never exact
-CONTRADICTED = 0.3  # by how much a view that a label rules out must lead, to be pointed out
+CONTRADICTED = 0.5  # A label is doubted if its views score less than this share of the best.
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def point_out_doubts(photos: Photos, scores: Scores, labels_checked: bool) -> No
     if labels_checked:
         allowed = np.where(photos.known.allowed(scores.shape[1]), scores, 0).max(axis=1)
         doubts["another view than the one given seems to show in"] = (
-            scores.max(axis=1) > allowed + CONTRADICTED
+            allowed < CONTRADICTED * scores.max(axis=1)
         )
     for doubt, some in doubts.items():
         if some.any():

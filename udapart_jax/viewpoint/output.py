@@ -82,7 +82,7 @@ def contact_sheet(estimates: Estimates) -> Image.Image:
         tile = Image.new("RGB", (width - 4, height), "white")
         tile.paste(ImageOps.pad(picture, (tile.width, TILE[1]), color="white"))
         verdict = f"{azimuths[index]:g}°   {confidences[index]:.2f}"
-        name = item.name[-22:].encode(errors="replace").decode()
+        name = Path(item.name).name[-22:].encode(errors="replace").decode()
         caption = f"{verdict if found[index] else 'no vehicle'}\n{name}"
         ImageDraw.Draw(tile).text((2, TILE[1]), caption, "black", font, spacing=2)
         sheet.paste(tile, (place % COLUMNS * width + 2, place // COLUMNS * height))

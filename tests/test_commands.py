@@ -206,7 +206,7 @@ def test_without_photos_the_stand_in_is_scored_and_called_synthetic(tmp_path, ca
     assert str(tmp_path / "examples/overlays") in printed.splitlines()[-1]
 
 
-@pytest.mark.parametrize(("method", "last"), [("supervised", 10), ("fine-tune", 20)])
+@pytest.mark.parametrize(("method", "last"), [("supervised", 20), ("fine-tune", 20)])
 def test_real_labels_train_through_a_label_map(data, trained, tmp_path, method, last):
     wheels = [name for name in PARTS["car"] if name.startswith("wheel")]
     (tmp_path / "map.json").write_text(json.dumps({"wheel": {"model": wheels, "data": wheels}}))

@@ -64,6 +64,18 @@ def test_two_devices_and_an_interruption_change_nothing(variant, smoke, unbroken
     assert np.linalg.norm(ours - theirs) < 0.02 * learnt
 
 
+def test_the_documented_loss_runs_with_a_baseline_on_a_trained_backbone(seven, tmp_path):
+    page = (CONFIGS.parent / "docs/losses.md").read_text()
+    (tmp_path / "entropy.py").write_text(page.split("```python\n")[1].split("```")[0])
+    words = "run", "--preset", "smoke", "--photos", seven, "--config", tmp_path / "entropy.py"
+    sets = "--method", "crst", "--set", "crst.rounds=1", "--set", "model.frozen=false"
+    assert main([*map(str, (*words, *sets, "--out", tmp_path / "run"))]) == 0
+    last = metrics(tmp_path / "run")[-1]
+    assert 0 < last["losses.entropy"] < last["losses.entropy/highest"] <= np.log(32)
+    before = flat(tmp_path / "run/source.safetensors", "params/backbone")
+    assert (flat(tmp_path / "run/weights.safetensors", "trained/params/backbone") != before).any()
+
+
 def test_a_terms_own_parameters_state_and_teacher():
     def loss(context):
         error = (context.params - context.batch["a"]["pixels"]) ** 2

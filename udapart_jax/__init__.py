@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from udapart_jax.api import PartSegmenter, Result, load
+    from udapart_jax.errors import InputError
     from udapart_jax.matching.search import Matches, Search, match
     from udapart_jax.matching.spline import warp_features, warp_grid, warp_labels
     from udapart_jax.training.losses import at_cells, cross_entropy
@@ -15,18 +17,22 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Context",
+    "InputError",
     "Matches",
+    "PartSegmenter",
+    "Result",
     "Search",
     "Term",
     "Total",
     "at_cells",
     "cross_entropy",
+    "load",
     "match",
     "warp_features",
     "warp_grid",
     "warp_labels",
 ]
-_HOMES = "matching.spline", "matching.search", "training.terms", "training.losses"
+_HOMES = "errors", "matching.spline", "matching.search", "training.terms", "training.losses", "api"
 
 # Orbax and TFDS bring in google-auth, which otherwise probes the cloud metadata address.
 os.environ.setdefault("NO_GCE_CHECK", "true")

@@ -6,6 +6,7 @@ With a `gs://` cache they are still local, and the bucket holds a copy of each a
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
 import tarfile
@@ -75,6 +76,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def entries(kind: str) -> list[Path]:
+    """Finished or not. Only names with a key in them count, so a user's own files never do."""
+    keyed = re.compile(r"[0-9a-f]{20}(\.lock|\.partial|\.download)?|.+-[0-9a-f]{64}-(cache|atime)")
+    return [entry for entry in (root() / kind).glob("*") if keyed.fullmatch(entry.name)]
 
 
 def find(kind: str, key: str) -> Path | None:

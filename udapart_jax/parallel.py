@@ -8,6 +8,8 @@ import ctypes
 import os
 import platform
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache as remembered
 from functools import partial
 from pathlib import Path
@@ -27,6 +29,7 @@ AXIS = "devices"
 Tree = Any
 
 _WHOLE, _SPLIT = PartitionSpec(), PartitionSpec(AXIS)
+_PORTABLE = ContextVar("portable", default=False)
 
 
 def set_up_process() -> None:
@@ -51,7 +54,17 @@ def reuse_freed_memory() -> None:
 
 
 def has_accelerator() -> bool:
-    return jax.default_backend() != "cpu"
+    return _PORTABLE.get() or jax.default_backend() != "cpu"
+
+
+@contextmanager
+def portable() -> Iterator[None]:
+    """Traces the plain form of each operation, not the one that suits XLA on a CPU."""
+    token = _PORTABLE.set(True)
+    try:
+        yield
+    finally:
+        _PORTABLE.reset(token)
 
 
 def dtype(precision: str) -> DTypeLike:

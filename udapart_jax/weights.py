@@ -5,6 +5,7 @@ Tensors may be named as in timm and torchvision or, for DINOv2, as in transforme
 """
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ HUB_NAMES = {
     "dinov2-base": "facebook/dinov2-base",
 }
 FILE_NAME = "model.safetensors"
+FOLDER_VARIABLE = "UDAPART_WEIGHTS"  # names what `udapart fetch` wrote
 HUB_TIMEOUT = 10  # Seconds for the hub's first answer.
 
 # Rewrites, applied in order, from a Flax variable's dotted path to its name in timm.
@@ -79,6 +81,8 @@ def fetch(backbone: str, source: str = "") -> Path | None:
     backbones.build(backbone)
     if source == "random" or backbone not in HUB_NAMES:
         return None
+    if not source and (fetched := os.environ.get(FOLDER_VARIABLE)):
+        source = str(Path(fetched).expanduser().absolute() / backbone)
     source = source or HUB_NAMES[backbone]
     place = Path(source).expanduser()
     if place.exists():

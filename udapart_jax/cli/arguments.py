@@ -84,6 +84,8 @@ def parser() -> ArgumentParser:
         out="receives masks/, overlays/ and parts.json",
     )
     predict.add_argument("photos", metavar="PHOTOS", help="a photo or a folder of them")
+    predict.add_argument("--coco", action="store_true", help="also annotations.json, to correct")
+    predict.add_argument("--csv", action="store_true", help="also areas.csv, with confidences")
 
     evaluate = command(
         "evaluate",
@@ -130,6 +132,29 @@ def parser() -> ArgumentParser:
     render.add_argument("--seed", metavar="N", type=int, help="default 0")
 
     _viewpoint(commands)
+
+    export = command(
+        "export",
+        "write a run's segmenter as one file",
+        "runs/car --format onnx --out car.onnx",
+        "run",
+    )
+    export.add_argument("--format", choices=("onnx", "stablehlo"), default="onnx")
+    export.add_argument("--out", metavar="FILE", type=_path, required=True)
+    export.set_defaults(writes_file=True)
+
+    command(
+        "fetch",
+        "download a preset's pretrained weights, for a machine with no network",
+        "--out weights",
+        *("--preset", "--config", "--set"),
+        out="receives a folder for each backbone",
+    )
+    cache = command("cache", "show or clear the cache", "--clear features")
+    cache.add_argument(
+        "--clear", metavar="KIND", nargs="*", help="all kinds, or these; not while a command runs"
+    )
+
     inspect = command(
         "inspect",
         "describe data sets, or 3D models",

@@ -8,8 +8,11 @@ from udapart_jax.data.formats import open_photos
 from udapart_jax.data.label_map import load_label_map
 from udapart_jax.data.labelled_folder import with_mask_names
 from udapart_jax.evaluation.predictions import write_predictions
+from udapart_jax.evaluation.summaries import claim, write_areas, write_coco
 from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.inference.segmenter import Segmenter
+
+SUMMARIES = ("coco", "annotations.json", write_coco), ("csv", "areas.csv", write_areas)
 
 
 def main(arguments: Namespace) -> None:
@@ -21,9 +24,17 @@ def main(arguments: Namespace) -> None:
         label_map and astuple(label_map),
     )
     options.claim_output(out, "predict", origin, photos.items)
-    written, publish = 0, options.now_and_then(arguments.publish)
-    for _ in write_predictions(out, segmenter, with_mask_names(photos.items), label_map):
-        written += 1
+    summaries = {out / name: write for flag, name, write in SUMMARIES if getattr(arguments, flag)}
+    for file in summaries:
+        claim(file)
+    named, publish = with_mask_names(photos.items), options.now_and_then(arguments.publish)
+    written = set()
+    for overlay in write_predictions(out, segmenter, named, label_map):
+        written.add(overlay.relative_to(out / "overlays").with_suffix(".png").as_posix())
         publish()
-    print(shown(f"Masks for {written} of {len(photos)} photos are in {out / 'masks'}"))
+    masks = [(item, out / "masks" / name) for item, name in named if name in written]
+    for file, write in summaries.items():
+        write(file, masks, label_map.classes if label_map else parts)
+        print(shown(f"Wrote {file}"))
+    print(shown(f"Masks for {len(masks)} of {len(photos)} photos are in {out / 'masks'}"))
     print(shown(f"Their overlays are in {out / 'overlays'}"))

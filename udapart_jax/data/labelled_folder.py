@@ -22,7 +22,7 @@ from udapart_jax.errors import InputError
 from udapart_jax.parts import BACKGROUND, palette
 
 _PALETTE = palette().tobytes()
-_SEAL, _ORIGIN = "udapart", "udapart-origin"
+_SEAL, _ORIGIN, _CONFIDENCES = "udapart", "udapart-origin", "udapart-confidences"
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,19 @@ def with_mask_names(items: Sequence[Item]) -> list[tuple[Item, str]]:
     return list(zip(items, mask_names([item.name for item in items]), strict=True))
 
 
-def write_mask(path: Path, mask: Integer[np.ndarray, "h w"], origin: str = "") -> None:
+def write_mask(
+    path: Path,
+    mask: Integer[np.ndarray, "h w"],
+    origin: str = "",
+    confidences: Sequence[float] = (),
+) -> None:
     """`origin` is a key for all that the mask was made from."""
     image = Image.fromarray(np.asarray(mask, np.uint8))
     image.putpalette(_PALETTE)
     seal = PngInfo()
     seal.add_text(_SEAL, cache.digest(image))
     seal.add_text(_ORIGIN, origin)
+    seal.add_text(_CONFIDENCES, json.dumps([round(float(x), 3) for x in confidences]))
     with cache.replacing(path) as scratch:
         image.save(scratch, "PNG", compress_level=3, pnginfo=seal)
 
@@ -64,6 +70,10 @@ def origin_of(path: Path) -> str | None:
         return None
     with Image.open(path) as image:
         return image.info.get(_ORIGIN)
+
+
+def confidences_of(mask: Image.Image) -> list[float]:
+    return json.loads(mask.info[_CONFIDENCES])
 
 
 def is_as_written(path: Path) -> bool:

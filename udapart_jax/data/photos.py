@@ -77,8 +77,13 @@ def read_photo(
             # A phone's 4,032 pixels give 1,008, which is near enough to 1,024.
             image.draft(None, shrunk_size(image.size, max(1, round(0.97 * max(height, width)))))
         ImageOps.exif_transpose(image, in_place=True)
-        picture = _rgb(image.crop(crop) if crop else image)
-        return np.array(picture.resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3))
+        return shrunk(as_rgb(image.crop(crop) if crop else image), size, long_edge)
+
+
+def shrunk(image: Image.Image, size: Size, long_edge: int | None) -> UInt8[np.ndarray, "h w 3"]:
+    """`size` is the photo's own: the image may have been decoded smaller."""
+    wanted = shrunk_size(size, long_edge)[::-1]
+    return np.array(image.resize(wanted, Image.Resampling.BICUBIC, reducing_gap=3))
 
 
 def plain_jpeg(path: Path, long_edge: int) -> bytes | None:
@@ -102,7 +107,7 @@ def _upright_size(image: Image.Image) -> Size:
     return (image.width, image.height) if turned else (image.height, image.width)
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     elif image.mode == "F":

@@ -25,7 +25,9 @@ def write_predictions(
     An unreadable photo is named and skipped. One that these weights have done is not done again.
     """
     parts = label_map.classes if label_map else segmenter.network.parts
-    maker, name_of = cache.digest(segmenter.key, label_map and astuple(label_map)), dict(photos)
+    code = cache.code_digest("inference/predict.py", "evaluation/predictions.py")
+    maker = cache.digest(segmenter.key, label_map and astuple(label_map), code)
+    name_of = dict(photos)
 
     def origin(item: Item) -> str:
         return cache.digest(maker, photo_digest(item), item.crop)
@@ -44,7 +46,8 @@ def write_predictions(
         mask, (mask_path, overlay_path) = found.mask(), places(found.item)
         with cache.replacing(overlay_path) as scratch:
             overlay(found.picture, mask, parts).save(scratch, quality=90)
-        write_mask(mask_path, mask, origin(found.item))
+        sure = found.confidences(label_map.from_model if label_map else None)[: len(parts)]
+        write_mask(mask_path, mask, origin(found.item), sure.tolist())
         return overlay_path
 
     write_parts(folder, parts)

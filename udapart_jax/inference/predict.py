@@ -22,6 +22,8 @@ LABELS = 2
 class Prediction(NamedTuple):
     labels: UInt8[Array, "b s s"]
     windows: Float[Array, "b 4"]  # where they lie in the photo; the rest is background
+    # Over the cells that each part wins: their probabilities of each part, summed.
+    beliefs: Float[Array, "b winner parts"]
 
 
 def canvas_side(network: Network, zoom: int) -> int:
@@ -68,7 +70,9 @@ def predict(
     probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
     factor = round(LABELS * network.size / probabilities.shape[1])
     labels = jax.lax.map(lambda x: _labels(x, factor), probabilities)
-    return Prediction(labels.astype(jnp.uint8), windows)
+    wins = probabilities == probabilities.max(axis=-1, keepdims=True)
+    beliefs = jnp.einsum("bhwk,bhwp->bkp", wins.astype(jnp.float32), probabilities)
+    return Prediction(labels.astype(jnp.uint8), windows, beliefs)
 
 
 def _cropped(canvas: Array, window: Array, side: int) -> UInt8[Array, "side side 3"]:

@@ -33,10 +33,19 @@ class Segmented(NamedTuple):
     picture: UInt8[np.ndarray, "rows columns 3"]  # perhaps shrunk
     labels: UInt8[np.ndarray, "s s"]
     window: Float[np.ndarray, " 4"]  # where the labels lie
+    beliefs: Float[np.ndarray, "winner parts"]  # see `Prediction`
 
     def mask(self) -> UInt8[np.ndarray, "h w"]:
         """At the photo's own size."""
         return pasted(self.labels, self.window, self.item.size())
+
+    def confidences(self, class_of: np.ndarray | None = None) -> Float[np.ndarray, " classes"]:
+        """Each part's or class's mean probability where it is the likeliest; 0 if nowhere."""
+        beliefs = self.beliefs
+        if class_of is not None:
+            members = np.eye(class_of.max() + 1)[class_of[: len(beliefs)]]
+            beliefs = members.T @ beliefs @ members
+        return np.diag(beliefs) / beliefs.sum(axis=1).clip(1e-6)
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,7 @@ class Segmenter:
     def segment(
         self,
         items: Sequence[Item],
-        title: str,
+        title: str | None,
         skip_unreadable: bool = False,
         short_edge: int | None = None,
     ) -> Iterator[Segmented]:
@@ -94,9 +103,9 @@ class Segmenter:
         settings = {"network": self.network, "zoom": zoom, "every": every}
         with progress(None, title, len(items)) as bar:
             for found in parallel.spread(_predict, self.weights, batches, **settings):
-                for labels, window in zip(*jax.device_get(found), strict=True):
+                for one in zip(*jax.device_get(found), strict=True):
                     if under_way:  # else a repeat that fills the last batch
-                        yield Segmented(*under_way.popleft(), labels, window)
+                        yield Segmented(*under_way.popleft(), *one)
                         bar.update()
 
 

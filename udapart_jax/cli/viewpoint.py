@@ -45,6 +45,8 @@ def _estimate(arguments: Namespace, material: Material) -> None:
         raise InputError("give --train too: the photos to learn from, which --viewpoints describes")
     if arguments.method == "matcher" and arguments.train:
         raise InputError("--method matcher learns nothing, so --train would go unused")
+    if arguments.method in ("published", "gfk", "mmdt") and not arguments.train:
+        log.warning("with no --train, %s has no coarse views to adapt to", arguments.method)
     photos = train = _photos(arguments, material, arguments.photos, labelled=False)
     if arguments.train:
         train = _photos(arguments, material, arguments.train, labelled=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,9 @@ class Describer:
         pictures, rng = material.turntable, np.random.default_rng(0)
         margins = rng.uniform(*LOOSE_MARGINS, (len(pictures), 4)) if deep else locate.MARGIN
         crops = Views.whole(pictures).within(vehicle_windows(pictures, margins))
-        each = pieces.each(lambda p: described(crops.take(p), encoder), len(crops), "describing")
+        each = pieces.each(
+            lambda p: described(crops.take(p), encoder), len(crops), "describing the renders"
+        )
         raw, known = pieces.joined(each), Known.of([item.viewpoint for item in pictures.items])
         flattened = flattener(raw)
         return cls(encoder, flattened, Examples(flattened(raw), known.middle))
@@ -93,8 +96,10 @@ class Learner:
         deep = method not in ADAPTATIONS or settings.features == "deep"
         if deep not in self._describers:
             self._describers[deep] = Describer.of(photos.material, deep)
-        describer, some = self._describers[deep], pieces.cut(len(photos.crops))[:FITTED_PIECES]
-        indices, rows = np.concatenate(some), np.vstack([describer.rows(photos, p) for p in some])
+        describer, count = self._describers[deep], len(photos.crops)
+        each = pieces.each(partial(describer.rows, photos), count, "describing the photos")
+        rows = np.vstack(list(islice(each, FITTED_PIECES)))
+        indices = np.concatenate(pieces.cut(count)[:FITTED_PIECES])
         # With no vehicle anywhere, no estimate is used.
         found = photos.found[indices] | (not photos.found[indices].any())
         known = photos.known.take(indices[found])

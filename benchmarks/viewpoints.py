@@ -69,8 +69,15 @@ def tables(data, scratch):
     views = {row["file"]: row for row in read(data / "coarse.csv")}
     boxed, bare = ["file", "view", "x0", "y0", "x1", "y1"], ["file", "view"]
     cases = {"all": (rows, boxed), "lopsided": (lopsided, boxed), "no boxes": (rows, bare)}
+    cases["split borders"] = rows, boxed
     for name, (some, columns) in cases.items():
-        folder = subset(data, scratch / name, [views[row["file"]] for row in some], columns)
+        told = [dict(views[row["file"]]) for row in some]
+        for row, own in zip(some, told, strict=True):
+            # The set calls every diagonal the front or the back. People would call half a side.
+            diagonal, azimuth = float(row["azimuth"]) % 90 == 45, float(row["azimuth"])
+            if name == "split borders" and diagonal and row["instance"] in cars[::2]:
+                own["view"] = "left" if azimuth < 180 else "right"
+        folder = subset(data, scratch / name, told, columns)
         for method in ("regression", "matcher", "published", "unadapted", "gfk", "mmdt"):
             out = scratch / f"{name}-{method}.csv"
             words = "--viewpoints", folder / "viewpoints.csv", "--method", method, "--out", out

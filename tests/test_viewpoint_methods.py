@@ -15,7 +15,9 @@ from udapart_jax.viewpoint import angles, baselines, classifiers, clusters
 from udapart_jax.viewpoint.angles import Examples, Known
 from udapart_jax.viewpoint.estimator import ADAPTATIONS, Estimator
 
-SETTINGS = resolve(sets=["viewpoint.cost=0.1", "viewpoint.dimensions=8"]).viewpoint
+SETTINGS = resolve(
+    sets=["viewpoint.cost=0.1", "viewpoint.clusters=2", "viewpoint.dimensions=8"]
+).viewpoint
 METHODS = "regression", *ADAPTATIONS
 
 

@@ -36,7 +36,7 @@ RANGES = {
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),
     **dict.fromkeys(("min_resemblance", "min_score", "threshold"), (-1, 1)),
     **dict.fromkeys(("rounds", "loops", "blocks", "clusters", "dimensions"), (1, math.inf)),
-    **dict.fromkeys(("penalty", "cost"), (1e-6, math.inf)),
+    **dict.fromkeys(("penalty", "cost"), (1e-9, math.inf)),
     "renders": (8, 10_000),
     **dict.fromkeys(("portion", "growth", "most", "mask", "teacher_decay"), (0, 1)),
     "elevations": (-90, 90),

@@ -130,7 +130,7 @@ QUICK: dict[str, Any] = {
     },
     "viewpoint": {
         **{**_DINO, "layers": (12,), "size": 224, "renders": 1200, "penalty": 3.0},
-        **{"features": "hog", "clusters": 2, "cost": 1e-3, "dimensions": 64},
+        **{"features": "hog", "clusters": 20, "cost": 1e-5, "dimensions": 64},
     },
 }
 

@@ -1,4 +1,4 @@
-"""The viewpoint figures of docs/results.md, on the cars of ETH-80.
+"""The viewpoint figures of docs/viewpoints.md and docs/results.md, on the cars of ETH-80.
 
     python benchmarks/viewpoints.py tables ETH80 SCRATCH
     python benchmarks/viewpoints.py matcher ETH80 SCRATCH
@@ -103,8 +103,13 @@ def matcher(data, scratch):
             for dropped in (0, 50, 75):
                 floor = np.percentile(own, dropped)
                 off = errors(found, rows)[own >= floor]
-                within = f"{100 * (off <= 22.5).mean():.1f}% within 22.5°, mean {off.mean():.1f}°"
-                print(f"> {name}, {bins} azimuths, floor {floor:.3f}, {len(off)} photos: {within}")
+                print(f"> {name}, {bins} azimuths, floor {floor:.3f}: {summary(off)}")
+
+
+def summary(off):
+    within, opposite = (off <= 22.5).mean(), off > 135
+    rest = f"{opposite.sum()} opposite, the rest {off[~opposite].mean():.1f}° off"
+    return f"{100 * within:.1f}% of {len(off)} within 22.5°; {rest}"
 
 
 def coarse(labelled, out):

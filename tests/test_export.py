@@ -129,7 +129,7 @@ def test_polygons_keep_holes_pieces_and_the_photos_edges():
 def test_confidences_by_hand():
     found = Segmented(None, None, None, None, np.array([[9, 1, 0], [1, 2, 1], [0, 0, 0.0]]))
     np.testing.assert_allclose(found.confidences(), [0.9, 0.5, 0])
-    np.testing.assert_allclose(found.confidences(np.array([0, 1, 1])), [0.9, 0.75])
+    np.testing.assert_allclose(found.confidences(np.array([0, 1, 1]))[:3], [0.9, 0.75, 0])
 
 
 def test_predictions_come_back_as_labels(seven, unbroken, home, tmp_path, capsys):
@@ -153,6 +153,19 @@ def test_predictions_come_back_as_labels(seven, unbroken, home, tmp_path, capsys
     (out / "annotations.json").write_text(json.dumps({"corrected": True}))
     assert udapart(*words) == 2
     assert "annotations.json: is yours, or was edited" in capsys.readouterr().err
+
+
+def test_a_label_map_gives_the_classes_of_masks_and_tables(home, expected, tmp_path):
+    names = [PARTS["car"][part] for part in np.unique(expected)[1:3]]
+    (tmp_path / "map.json").write_text(json.dumps({"pair": {"model": names, "data": []}}))
+    words = "--label-map", tmp_path / "map.json", "--out", tmp_path, "--csv"
+    assert udapart("predict", home / "runs/car", home / "photo.jpg", *words) == 0
+    pair = np.isin(expected, np.unique(expected)[1:3])
+    np.testing.assert_array_equal(Image.open(tmp_path / "masks/photo.png"), pair)
+    with (tmp_path / "areas.csv").open() as file:
+        _, row = csv.DictReader(file)
+    assert (row["part"], int(row["pixels"])) == ("pair", pair.sum())
+    assert 0 < float(row["confidence"]) <= 1
 
 
 def test_fetched_weights_are_found_by_the_variable(tmp_path, monkeypatch):

@@ -43,7 +43,7 @@ class Segmented(NamedTuple):
         """Each part's or class's mean probability where it is the likeliest; 0 if nowhere."""
         beliefs = self.beliefs
         if class_of is not None:
-            members = np.eye(class_of.max() + 1)[class_of[: len(beliefs)]]
+            members = np.eye(256)[class_of[: len(beliefs)]]
             beliefs = members.T @ beliefs @ members
         return np.diag(beliefs) / beliefs.sum(axis=1).clip(1e-6)
 

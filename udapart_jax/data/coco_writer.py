@@ -35,22 +35,22 @@ def document(
 def regions(mask: UInt8[np.ndarray, "h w"]) -> Iterator[dict[str, Any]]:
     tolerance = TOLERANCE * max(1, max(mask.shape) / 500)
     for part, extent in enumerate(find_objects(mask), 1):
-        pieces = label(mask[extent] == part)[0] if extent else np.zeros((1, 1), int)
+        if extent is None:
+            continue
+        pieces, _ = label(mask[extent] == part)
         for number, box in enumerate(find_objects(pieces), 1):
             piece = pieces[box] == number
-            top, left = (
-                outer.start + inner.start for outer, inner in zip(extent, box, strict=True)
-            )
-            if piece.sum() >= LEAST_PIXELS:
-                yield {
-                    "category_id": part,
-                    "segmentation": [
-                        (_outline(piece, tolerance)[:-1] + np.array([left, top])).ravel().tolist()
-                    ],
-                    "bbox": [left, top, *piece.shape[::-1]],
-                    "area": int(piece.sum()),
-                    "iscrowd": 0,
-                }
+            if (area := int(piece.sum())) < LEAST_PIXELS:
+                continue
+            top, left = extent[0].start + box[0].start, extent[1].start + box[1].start
+            outline = _outline(piece, tolerance)[:-1] + np.array([left, top])
+            yield {
+                "category_id": part,
+                "segmentation": [outline.ravel().tolist()],
+                "bbox": [left, top, *piece.shape[::-1]],
+                "area": area,
+                "iscrowd": 0,
+            }
 
 
 def _outline(piece: Bool[np.ndarray, "h w"], tolerance: float) -> Ring:

@@ -45,9 +45,10 @@ class Estimator:
         classify = self._on_renders
         if trained_on != "syn":
             rows = into(self.photos)
-            real = Examples(rows, chosen(classify(rows), self.known)[0])
-            both = Examples(*map(np.concatenate, zip(renders, real, strict=True)))
-            classify = self._trained(real if trained_on == "real" else both)
+            examples = Examples(rows, chosen(classify(rows), self.known)[0])
+            if trained_on == "joint":
+                examples = Examples(*map(np.concatenate, zip(renders, examples, strict=True)))
+            classify = self._trained(examples)
         return lambda rows: classify(into(rows))
 
     @cached_property

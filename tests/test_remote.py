@@ -10,8 +10,8 @@ import pytest
 from mock_gcs import gcs  # noqa: F401
 
 from udapart_jax import cache, mirror, remote
+from udapart_jax.api.places import brought_here, shown
 from udapart_jax.cli.arguments import parser
-from udapart_jax.cli.places import brought_here, shown
 from udapart_jax.errors import InputError
 
 RUN = "run --out gs://bucket/runs/car"
@@ -63,7 +63,7 @@ def test_local_arguments_are_untouched():
 
 
 def test_local_commands_import_no_client():
-    check = "import sys, udapart_jax.cli.places; sys.exit('fsspec' in sys.modules)"
+    check = "import sys, udapart_jax.api.places; sys.exit('fsspec' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
@@ -298,7 +298,8 @@ def test_two_commands_cannot_share_an_output_but_one_follows_a_kill(bucket, host
     script = f"""
 import sys
 from udapart_jax import mirror
-from udapart_jax.cli import arguments, places
+from udapart_jax.api import places
+from udapart_jax.cli import arguments
 mirror.HEARTBEAT_SECONDS = 0.05
 with places.brought_here(arguments.parser().parse_args({RUN.split()}), True):
     print(flush=True)

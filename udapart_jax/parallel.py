@@ -33,7 +33,7 @@ _PORTABLE = ContextVar("portable", default=False)
 
 
 def set_up_process() -> None:
-    """Settings for speed that hold for a whole process, so the command line alone makes them."""
+    """Settings for speed that hold for a whole process, so only long jobs make them."""
     _keep_compiled_programs()
     reuse_freed_memory()
 

@@ -15,14 +15,16 @@ _FLIP = {
     "noise": 0.0,
 }
 _MILD = {**_FLIP, "colour": 0.2, "blur": 1.0, "noise": 0.02}
+_FRESH = {**_MILD, "scale": (0.8, 1.25), "stretch": 0.2, "rotation": 8.0, "colour": 0.4}
 _STRONG = {"stretch": 0.2, "rotation": 15.0, "colour": 0.4, "blur": 2.0, "noise": 0.08}
-_TRAINING = {"optimiser": "adamw", "schedule": "cosine", "weight_decay": 0.05}
+_TRAINING = {"optimiser": "adamw", "schedule": "cosine", "weight_decay": 0.05, "backbone_rate": 1.0}
 
 QUICK: dict[str, Any] = {
     "seed": 0,
     "method": "gmg",
     "precision": "auto",
     "subjects": "prominent",
+    "least_likeness": 0.5,
     "checkpoint_every": 200,
     "log_every": 20,
     "profile_steps": 0,
@@ -32,7 +34,7 @@ QUICK: dict[str, Any] = {
     ),
     "photos": {"limit": 320, "long_edge": 1024},
     "render": {
-        "count": 1000,
+        "count": 1400,
         "per_prototype": False,
         "test_share": 0.0,
         "photo_backgrounds": True,
@@ -42,9 +44,11 @@ QUICK: dict[str, Any] = {
             "height": 320,
             "free_aspect": True,
             "distant": 0.2,
-            "close_ups": 0.08,
+            "close_ups": 0.16,
             "bystanders": 0.45,
-            "empty": 0.02,
+            "hidden": 0.06,
+            "pairs": 0.08,
+            "empty": 0.03,
             "margin": 0.1,
         },
     },
@@ -114,7 +118,7 @@ QUICK: dict[str, Any] = {
         "weight_with_viewpoints": 1.0,
         "teacher_decay": 0.99,
         "render_augment": _MILD,
-        "augment": {**_MILD, "scale": (0.8, 1.25), "stretch": 0.2, "rotation": 8.0, "colour": 0.4},
+        "augment": _FRESH,
     },
     "source_only": {"continues": True},
     "self_training": {"threshold": 0.9, "mixed": 0.3, "masked": 0.1, "mask": 0.3, "blocks": 11},
@@ -134,10 +138,26 @@ QUICK: dict[str, Any] = {
     },
 }
 
+# A pretrained transformer forgets what it knew unless it learns far more slowly than a new head.
+_GENTLY = {"rate": 1e-3, "backbone_rate": 0.01}
+
+BEST: dict[str, Any] = {
+    "photos.limit": 10**9,
+    "render": {"count": 8000, "long_edge": 896, "style": {"width": 640, "height": 448}},
+    "model": {"backbone": "dinov2-base", "frozen": False, "size": 448, "zoom": 644},
+    "model.label_stride": 2,
+    "model.head": {"neck": 256, "width": 128, "decoder_width": 96, "fine_width": 32},
+    "model.head.decoder_kernels": (3, 3),
+    "pseudo.second_look": 644,
+    "source": {**_GENTLY, "steps": 3000, "batch": 32, "augment": _FRESH},
+    "joint": {**_GENTLY, "steps": 2000, "batch": 16, "photo_batch": 16, "render_augment": _FRESH},
+}
+
 _STRONG_RENDERS = {**_STRONG, "long_edge": 800, "scale": (0.5, 2.0)}
 _SGD = {"optimiser": "sgd", "weight_decay": 1e-4}
 
 PAPER: dict[str, Any] = {
+    "least_likeness": 0.0,
     "photos.limit": 10**9,
     "render.count": 8000,
     "render.per_prototype": True,
@@ -148,7 +168,9 @@ PAPER: dict[str, Any] = {
         "width": 2048,
         "height": 1024,
         "free_aspect": False,
+        "close_ups": 0.08,
         "bystanders": 0.0,
+        "hidden": 0.0,
         "empty": 0.0,
     },
     "model": {
@@ -239,4 +261,4 @@ SMOKE: dict[str, Any] = {
     "viewpoint": {**_TINY, "renders": 24, "dimensions": 8},
 }
 
-PRESETS = {"quick": {}, "paper": PAPER, "smoke": SMOKE}
+PRESETS = {"quick": {}, "best": BEST, "paper": PAPER, "smoke": SMOKE}

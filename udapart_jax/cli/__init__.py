@@ -12,12 +12,13 @@ from importlib import import_module
 from typing import NoReturn
 
 from udapart_jax import stopping
+from udapart_jax.api.places import brought_here, shown
 from udapart_jax.cli.arguments import parser
-from udapart_jax.cli.places import brought_here, shown
 from udapart_jax.errors import InputError, explained
 
 ON_DEVICES = ("run", "predict", "evaluate", "match", "compare", "viewpoint")
 ON_ONE_HOST = ("predict", "viewpoint")
+IN_THE_API = ("run", "evaluate", "match", "render", "report")  # which sees to gs:// itself
 INTERRUPTED, TERMINATED = 130, 143
 
 
@@ -69,8 +70,13 @@ def _run(arguments: Namespace) -> None:
 
 
 def _command(arguments: Namespace, leads: bool) -> None:
+    command = import_module(f"{__name__}.{arguments.command}").main
+    if arguments.command in IN_THE_API:
+        del arguments.command
+        command(arguments)
+        return
     with brought_here(arguments, leads):
-        import_module(f"{__name__}.{arguments.command}").main(arguments)
+        command(arguments)
 
 
 def _set_up_streams() -> None:

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from udapart_jax.api.request import STAGES
 from udapart_jax.remote import is_url
 
 
@@ -23,7 +24,7 @@ DATA = "a labelled data set, as PATH or PATH:split"
 OPTIONS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "RUN", "type": _path, "help": "a folder written by `udapart run`"},
     "--category": {"help": "car (default), motorbike, aeroplane, bus or bicycle"},
-    "--preset": {"help": "quick (default), paper or smoke"},
+    "--preset": {"help": "quick (default), best, paper or smoke"},
     "--models": {"metavar": "PATH", "help": "your own part-labelled 3D models: a file or a folder"},
     "--source": {"metavar": "DATA", "help": f"instead of rendering, {DATA}"},
     "--viewpoints": {
@@ -73,8 +74,7 @@ def parser() -> ArgumentParser:
     run.add_argument("--photos", metavar="DIR", help="without them, a synthetic stand-in is used")
     run.add_argument("--method", help=METHODS)
     run.add_argument("--eval", metavar="DATA", help=f"to score the result on, {DATA}")
-    stages = "render", "match", "source", "adapt"
-    run.add_argument("--until", choices=stages, default="adapt", help="stop after this stage")
+    run.add_argument("--until", choices=STAGES, default="adapt", help="stop after this stage")
 
     predict = command(
         "predict",
@@ -132,6 +132,8 @@ def parser() -> ArgumentParser:
     render.add_argument("--seed", metavar="N", type=int, help="default 0")
 
     _viewpoint(commands)
+
+    command("report", "write a run's report.html again", "runs/car", "run")
 
     export = command(
         "export",

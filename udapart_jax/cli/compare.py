@@ -2,7 +2,7 @@ import re
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,10 @@ from urllib.parse import quote_plus
 import jax
 
 from udapart_jax import cache, hosts
-from udapart_jax.cli import options
-from udapart_jax.cli.job import Job
-from udapart_jax.cli.places import shown
+from udapart_jax.api import options
+from udapart_jax.api.job import Job
+from udapart_jax.api.places import shown
+from udapart_jax.api.request import Request
 from udapart_jax.data.files import read_json, write_json
 from udapart_jax.data.tables import write_csv
 from udapart_jax.errors import InputError
@@ -33,31 +34,31 @@ def main(arguments: Namespace) -> None:
     scored_on = cache.digest(data.fingerprint(labels=True), astuple(label_map), arguments.protocol)
     hosts.from_leader(lambda: _refuse_other_scoring(out, scored_on))
     while jobs:  # Each lets go of its memory when it is done.
-        _complete(*jobs.pop(0), scored_on)
+        _complete(*jobs.pop(0), scored_on, arguments.protocol)
         jax.clear_caches()
     hosts.from_leader(lambda: _write_results(out))
 
 
-def _complete(variant: str, job: Job, scored_on: str) -> None:
+def _complete(variant: str, job: Job, scored_on: str, protocol: str) -> None:
     file, start = job.folder.path / ENTRY, time.monotonic()
     if hosts.from_leader(file.exists):
         return
     log.info("%s, into %s", variant, shown(job.folder.path))
     job.train()
     entry = {"variant": variant, "scored_on": scored_on, "seconds": time.monotonic() - start}
-    entry |= job.score(Segmenter.load(job.folder.path), job.arguments.protocol) or {}
+    entry |= job.score(Segmenter.load(job.folder.path), protocol) or {}
 
     def record() -> None:
         write_json(file, entry | {"finished": time.time()})
-        job.arguments.publish()
+        job.request.publish()
 
     hosts.from_leader(record)
 
 
-def _runs(arguments: Namespace) -> Iterator[tuple[str, Namespace]]:
-    """Each variant's name and, for each seed, the arguments of its `udapart run`."""
+def _runs(arguments: Namespace) -> Iterator[tuple[str, Request]]:
+    """Each variant's name and, for each seed, the request of its `udapart run`."""
     for entry, sweep in product(arguments.variants, product(*map(_swept, arguments.sweep))):
-        own = Namespace(**vars(arguments), method=None, until="adapt")
+        own = Request.among(arguments)
         if entry in METHODS:
             own.method = entry
         elif Path(entry).is_file() and arguments.config is None:
@@ -72,8 +73,7 @@ def _runs(arguments: Namespace) -> Iterator[tuple[str, Namespace]]:
         variant = " ".join([Path(entry).stem, *sweep])
         out = arguments.out / "runs" / quote_plus(variant, safe="=,", errors="replace")
         for seed in dict.fromkeys(arguments.seeds or [config.seed]):
-            changes = {"out": out / f"seed-{seed}", "set": [*own.set, f"seed={seed}"]}
-            yield variant, Namespace(**vars(own) | changes)
+            yield variant, replace(own, out=out / f"seed-{seed}", set=[*own.set, f"seed={seed}"])
 
 
 def _swept(sweep: str) -> list[str]:

@@ -1,7 +1,7 @@
 from argparse import Namespace
 
 from udapart_jax import cache
-from udapart_jax.cli.places import shown
+from udapart_jax.api.places import shown
 from udapart_jax.errors import InputError
 from udapart_jax.inference.export import NAME, exported
 from udapart_jax.inference.run_folder import RunFolder

@@ -2,15 +2,16 @@ import shutil
 from argparse import Namespace
 
 from udapart_jax import cache, weights
-from udapart_jax.cli import options
-from udapart_jax.cli.places import shown
+from udapart_jax.api import options
+from udapart_jax.api.places import shown
+from udapart_jax.api.request import Request
 from udapart_jax.errors import InputError
 
 USES = "model", "locate", "match", "viewpoint"
 
 
 def main(arguments: Namespace) -> None:
-    config, out = options.settings(arguments), arguments.out
+    config, out = options.settings(Request.among(arguments)), arguments.out
     for backbone in dict.fromkeys(config[use].backbone for use in USES):
         if (file := weights.fetch(backbone, config.weights.get(backbone, ""))) is None:
             continue

@@ -2,8 +2,8 @@ from argparse import Namespace
 from dataclasses import astuple
 
 from udapart_jax import cache
-from udapart_jax.cli import options
-from udapart_jax.cli.places import shown
+from udapart_jax.api import options
+from udapart_jax.api.places import shown
 from udapart_jax.data.formats import open_photos
 from udapart_jax.data.label_map import load_label_map
 from udapart_jax.data.labelled_folder import with_mask_names

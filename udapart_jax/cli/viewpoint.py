@@ -3,8 +3,9 @@ from argparse import Namespace
 from dataclasses import replace
 from typing import Any
 
-from udapart_jax.cli import options
-from udapart_jax.cli.places import shown
+from udapart_jax.api import options
+from udapart_jax.api.places import shown
+from udapart_jax.api.request import Request
 from udapart_jax.data.collection import Collection, photo_digests, shared_photos
 from udapart_jax.data.formats import open_any, open_photos
 from udapart_jax.data.viewpoints import with_viewpoints
@@ -25,9 +26,9 @@ TITLES = {
 
 
 def main(arguments: Namespace) -> None:
-    plugins = Plugins.of(arguments.config)
+    plugins, request = Plugins.of(arguments.config), Request.among(arguments)
     material = Material(
-        options.settings(arguments), options.category(arguments), None, None, True, plugins
+        options.settings(request), options.category(request), None, None, True, plugins
     )
     {"refine": _refine, "estimate": _estimate, "table": _table}[arguments.task](arguments, material)
 

@@ -84,12 +84,17 @@ def write_pool(
     style: Style,
     share: Share | None = None,
 ) -> None:
-    """Each prototype from each (azimuth, elevation)."""
-    shapes = [
-        {number: _row(number, name, *view) for number, view in enumerate(views, index * len(views))}
+    """Each prototype from each (azimuth, elevation).
+
+    Neighbouring views show other individuals, so that a vote among them is over many shapes.
+    """
+    each = -(-len(views) // VIEWS_PER_SHAPE)
+    rows = (
+        [(n, _row(n, name, *view)) for n, view in enumerate(views, index * len(views))]
         for index, name in enumerate(category.prototypes)
-    ]
-    alone = replace(style, bystanders=0, empty=0, free_aspect=True)
+    )
+    shapes = [dict(own[first::each]) for own in rows for first in range(each)]
+    alone = replace(style, bystanders=0, hidden=0, pairs=0, empty=0, free_aspect=True)
     _write(folder, category, shapes, 0, alone, (), share, posed=True)
 
 
@@ -119,7 +124,7 @@ def _write(
     """A `share` has no progress bar of its own."""
     if share and not (shapes := shapes[share[0] :: share[1]]):
         return
-    rows = [row for shape in shapes for row in shape.values()]
+    rows = [row for _, row in sorted(pair for shape in shapes for pair in shape.items())]
     left = [s for s in shapes if not all(_mask_path(folder, row).exists() for row in s.values())]
     count = sum(map(len, left))
 

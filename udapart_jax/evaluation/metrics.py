@@ -59,4 +59,5 @@ def evaluate(
         return sum(in_threads(count, found), np.zeros((classes, classes), np.int64))
 
     counts = np.sum(hosts.from_each(own_counts), axis=0)
-    return scores(counts, label_map.classes, protocol == "paper") | {"images": len(data)}
+    more = {"images": len(data), "classes": list(label_map.classes), "confusion": counts.tolist()}
+    return scores(counts, label_map.classes, protocol == "paper") | more

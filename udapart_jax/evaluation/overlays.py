@@ -22,20 +22,23 @@ def overlay(
     photo = Image.fromarray(picture)
     if max(photo.size) < LEAST_WIDTH:
         photo = photo.resize(tuple(side * LEAST_WIDTH // max(photo.size) for side in photo.size))  # type: ignore[arg-type]
+    photo = coloured(photo, mask)
+    shown = np.flatnonzero(Image.fromarray(mask).histogram()[1 : len(parts)]) + 1
+    legend = _legend({part: parts[part] for part in shown.tolist()}, max(photo.width, LEAST_WIDTH))
+    sheet = Image.new("RGB", (legend.width, photo.height + legend.height), "white")
+    sheet.paste(photo)
+    sheet.paste(legend, (0, photo.height))
+    return sheet
+
+
+def coloured(photo: Image.Image, mask: UInt8[np.ndarray, "rows columns"]) -> Image.Image:
     colours = Image.fromarray(mask).resize(photo.size, Image.Resampling.NEAREST)
     labels = np.asarray(colours)
     colours.putpalette(palette().tobytes())
     around = np.pad(labels, ((0, 1), (0, 1)), mode="edge")
     edges = (labels != around[1:, :-1]) | (labels != around[:-1, 1:])
     opacity = np.where(edges, np.uint8(230), np.uint8(125)) * ((labels > 0) & (labels != IGNORE))
-    photo.paste(colours.convert("RGB"), mask=Image.fromarray(opacity))
-
-    shown = np.flatnonzero(colours.histogram()[1 : len(parts)]) + 1
-    legend = _legend({part: parts[part] for part in shown.tolist()}, max(photo.width, LEAST_WIDTH))
-    sheet = Image.new("RGB", (legend.width, photo.height + legend.height), "white")
-    sheet.paste(photo)
-    sheet.paste(legend, (0, photo.height))
-    return sheet
+    return Image.composite(colours.convert("RGB"), photo, Image.fromarray(opacity))
 
 
 def _legend(names: dict[int, str], width: int) -> Image.Image:

@@ -93,6 +93,15 @@ class Network:
         logits: Any = self.model.apply(trained, pixels / 255, encoded)
         return jax.nn.softmax(self.unframed(logits, aspects))
 
+    def last_layer(
+        self, trained: Tree, pixels: UInt8[Array, "b s s 3"], encoded: Array | None
+    ) -> Float[Array, "b h w c"]:
+        """The backbone's. XLA shares the work with `probabilities` of the same pixels."""
+        if encoded is None:
+            own = {kind: tree["backbone"] for kind, tree in trained.items() if "backbone" in tree}
+            encoded = self.encoder(own, pixels)
+        return encoded[..., -encoded.shape[-1] // len(self.encoder.layers) :]
+
     def unframed(self, x: Float[Array, "b g g c"], aspects: Float[Array, " b"]) -> Array:
         """Over each picture itself, without the padding that its framing may have added."""
         if self.framing == Augment():

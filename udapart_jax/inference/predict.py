@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, UInt8
 
 from udapart_jax.data.augment import augment_pixels
 from udapart_jax.data.views import WHOLE
+from udapart_jax.inference.likeness import likeness
 from udapart_jax.inference.network import Network, cut
 from udapart_jax.matching import locate
 from udapart_jax.models.convolution import enlarging
@@ -44,7 +45,7 @@ def predict(
     Unless `every` is set, vehicles that are not subjects stay background.
     """
 
-    def look(network: Network, windows: Float[Array, "b 4"]) -> Float[Array, "b g g parts"]:
+    def look(network: Network, windows: Float[Array, "b 4"]) -> tuple[Array, Array]:
         sides = windows[:, 2:] - windows[:, :2]
         seen = aspects * sides[:, 0] / sides[:, 1]
         crops = (
@@ -52,22 +53,29 @@ def predict(
         )
         pixels = jax.vmap(partial(_framed, network))(crops, seen)
         encoded = network.encode(weights.get("frozen"), pixels)
-        return network.probabilities(weights["trained"], pixels, encoded, seen)
+        probabilities = network.probabilities(weights["trained"], pixels, encoded, seen)
+        if "templates" not in weights:
+            return probabilities, jnp.ones(len(pixels), bool)
+        deep = network.unframed(network.last_layer(weights["trained"], pixels, encoded), seen)
+        alike = likeness(deep, probabilities, weights["templates"]["parts"])
+        return probabilities, alike >= weights["templates"]["least"]
 
     windows = jnp.tile(WHOLE, (len(canvases), 1))
-    probabilities = look(network, windows)
+    probabilities, is_vehicle = look(network, windows)
     subjects = jax.vmap(partial(_subjects, every=every))
     if zoom:
         windows = jax.vmap(lambda mask: locate.with_margin(locate.box(mask), 0.08))(
             subjects(probabilities)
         )
-        close = look(network.at(zoom), windows)
+        close, from_close = look(network.at(zoom), windows)
+        is_vehicle |= from_close
         from_afar = jax.vmap(partial(cut, side=close.shape[1]))(probabilities, windows)
         # The first look counts for as much as it saw of the subject.
         share = jnp.sqrt((windows[:, 2:] - windows[:, :2]).prod(axis=1))[:, None, None, None] / 2
         probabilities = share * from_afar + (1 - share) * close
     background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
-    probabilities = jnp.where(subjects(probabilities)[..., None], probabilities, background)
+    shown = subjects(probabilities) & is_vehicle[:, None, None]
+    probabilities = jnp.where(shown[..., None], probabilities, background)
     factor = round(LABELS * network.size / probabilities.shape[1])
     labels = jax.lax.map(lambda x: _labels(x, factor), probabilities)
     wins = probabilities == probabilities.max(axis=-1, keepdims=True)

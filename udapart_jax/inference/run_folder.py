@@ -52,6 +52,18 @@ class RunFolder:
     def scores_file(self) -> Path:
         return self.path / "scores.json"
 
+    @property
+    def source_file(self) -> Path:
+        return self.path / "source.safetensors"
+
+    @property
+    def times_file(self) -> Path:
+        return self.path / "times.json"
+
+    @property
+    def report_file(self) -> Path:
+        return self.path / "report.html"
+
     def record(self) -> dict[str, Any]:
         if not self.record_file.is_file():
             raise InputError(f"{self.path}: not a run folder (it has no {self.record_file.name})")

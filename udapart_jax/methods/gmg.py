@@ -25,7 +25,7 @@ from udapart_jax.matching.pseudo_labels import (
     vote,
 )
 from udapart_jax.matching.spline import Warp
-from udapart_jax.methods import source_only
+from udapart_jax.methods import showing, source_only
 from udapart_jax.methods.rounds import Round
 from udapart_jax.methods.subjects import Looks, Subjects, believed
 from udapart_jax.models.deeplab import resized
@@ -51,6 +51,8 @@ def phase(turn: Round) -> Phase:
     labels = confident(
         **found, percentile=config.pseudo.percentile, per_part=config.pseudo.per_part
     )
+    shown = subjects.crops, matched, material.pool, found["labels"], labels, material.parts
+    turn.show("matches", partial(showing.matches, *shown))
     details = _matches(subjects, matched) if material.plugins.losses else {}
     domains = source_only.domains(turn) | {
         "photos": subjects.domain(labels, confidence=found["confidence"], **details)

@@ -153,7 +153,7 @@ class Material:
         """Renders in a second style, to adapt to (`train`) and to score on (`test`)."""
         count = self.config.stand_in.count
         numbers = range(count) if split == "train" else range(count, count + -(-count // 3))
-        style = replace(style_of(self.config), weathered=True, empty=0)
+        style = replace(style_of(self.config), weathered=True, empty=0, pairs=0)
         return self._random_renders(numbers, self.config.seed + 1, style, [])
 
     def _trains_on(self, encoder: Encoder) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from udapart_jax.evaluation.exhibits import Exhibit
 from udapart_jax.inference.network import Network
 from udapart_jax.methods.material import Material
 from udapart_jax.parallel import Tree
@@ -23,6 +24,7 @@ class Round:
     span: range  # the steps of all the rounds
     # Trains something other than the segmenter, once for each name, and gives its terms' weights.
     aside: Callable[[str, Callable[[], Phase]], Tree]
+    show: Callable[[str, Callable[[], Exhibit]], None] = lambda *_: None  # in the report
 
     @property
     def steps(self) -> range:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from udapart_jax import cache, hosts
+from udapart_jax.evaluation import exhibits
 from udapart_jax.inference.network import Network
 from udapart_jax.inference.run_folder import RunFolder, load_tree, save_tree
 from udapart_jax.methods import Method, source_only
@@ -37,7 +38,7 @@ class Trainer:
 
     def source_model(self, initial: Tree) -> Tree:
         """Trained once for all runs with the same renders and settings; the run keeps a copy."""
-        material, own = self.material, self.folder.path / "source.safetensors"
+        material, own = self.material, self.folder.source_file
         config = material.config
         code = cache.code_digest(*_DECIDE_SOURCE_MODEL)
         settings = config.seed, config.model, config.source, self.network.encoder.key
@@ -65,9 +66,12 @@ class Trainer:
         steps = config.joint.steps + (0 if method.renders else config.source.steps)
         count, span = method.rounds(config), range(start, start + steps)
         latest = hosts.from_leader(lambda: _stored(file)) or {"done": [0], "trained": trained}
+        show = partial(exhibits.keep, self.folder)
         for number in range(int(latest["done"][0]), count):
             before = latest["trained"]
-            turn = Round(self.material, self.network, before, number, count, span, self._aside)
+            turn = Round(
+                self.material, self.network, before, number, count, span, self._aside, show
+            )
             state = self._fit(before, method.adapt(turn), latest.get("carried", {}))
             latest = {"done": np.array([number + 1]), "trained": variables_of(state)}
             if number + 1 < count:

@@ -43,11 +43,16 @@ METAL = Material(greys(0.25, 0.35, 0.5), gloss=(0.05, 0.2))
 CLOTH = Material((*greys(0.15, 0.25, 0.4), (0.6, 0.52, 0.4)))
 GRILLE = Material(greys(0.2, 0.3, 0.5, 0.8), gloss=(0.0, 0.1), pattern="slats")
 VENT = Material(greys(0.12, 0.2, 0.3), pattern="slats")
-HEAD_LAMP = Material(greys(0.9, 0.8, 0.65, 0.5), gloss=(0.1, 0.3), pattern="facets")
+HEAD_LAMP = Material(greys(0.9, 0.8, 0.65, 0.5, 0.4), gloss=(0.1, 0.3), pattern="facets")
 LENS = Material(greys(0.98, 0.85, 0.3), gloss=(0.2, 0.5))
-TAIL_LAMP = Material(((0.8, 0.05, 0.05), (0.6, 0.03, 0.05), (0.9, 0.15, 0.1)), pattern="facets")
+TAIL_LAMP = Material(
+    ((0.8, 0.05, 0.05), (0.6, 0.03, 0.05), (0.9, 0.15, 0.1), (0.35, 0.03, 0.05)),
+    (0, 0.12),
+    pattern="facets",
+)
 INDICATOR = Material(((0.95, 0.55, 0.1), *greys(0.85, 0.7)), gloss=(0.05, 0.2), pattern="facets")
 PLATE = Material((*greys(0.95, 0.85, 0.8), (0.9, 0.78, 0.15)), pattern="lettering", any_colour=0.2)
+BLANK_PLATE = Material(greys(0.9, 0.7, 0.5, 0.15), any_colour=0.3)
 
 _BRIGHT = ((0.8, 0.07, 0.06), (0.95, 0.8, 0.1), (0.1, 0.2, 0.65), (0.15, 0.55, 0.2))
 BRIGHT_PAINT = Material((*_BRIGHT, *greys(0.92, 0.65, 0.1, 0.06)), (0.04, 0.18), any_colour=0.25)

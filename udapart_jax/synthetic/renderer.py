@@ -25,6 +25,8 @@ class Style:
     distant: float = 0.2  # the share of pictures in which the vehicle is small
     close_ups: float = 0.08  # and in which only part of it shows
     bystanders: float = 0.35  # and with other vehicles behind, which count as background
+    hidden: float = 0.0  # and with something in front of the vehicle
+    pairs: float = 0.0  # and with a second vehicle beside it, labelled too
     empty: float = 0.0  # and with no vehicle at all
     margin: float = 0.1  # the usual room on each side, as a share of the vehicle's size
     room: tuple[float, float] = (0.25, 1.8)  # the least and most to the camera, in vehicle sizes
@@ -70,9 +72,8 @@ def random_shot(rng: np.random.Generator, tracer: Tracer, category: Category, st
     if kind < style.distant:
         margins = rng.uniform(0, rng.uniform(0.3, 1.2), 4) * (0.6, 1.3, 0.6, 1.3)
     elif kind < style.distant + style.close_ups:
-        margins = -rng.dirichlet((1, 1), 2).T.ravel() * rng.uniform(
-            (0.3, 0, 0.3, 0), (0.6, 0.3) * 2
-        )
+        lost = rng.uniform((0.3, 0), (0.7, 0.55))  # of the width and of the height
+        margins = -(rng.dirichlet((0.5, 0.5), 2).T * lost).ravel()
     else:
         margins = style.margin * rng.uniform(-0.2, 2, 4)
     return _framed(azimuth, elevation, camera, _grown(outline, margins), style)
@@ -109,7 +110,11 @@ def render(
     labels = np.array([category.parts.index(s.part) for s in tracer.mesh.surfaces], np.uint8)
     mask = np.zeros(len(flat), np.uint8)
     mask[hits.ray] = labels[hits.surface]
-    return Render(developed(rng, Image.fromarray(pixels), style.weathered), mask.reshape(size))
+    drawn = Render(pixels, mask.reshape(size))
+    if rng.random() < style.hidden:
+        drawn = _partly_hidden(rng, drawn, np.asarray(backdrop(rng, *size, strips, sky=False)))
+    drawn = drawn._replace(picture=developed(rng, Image.fromarray(drawn.picture), style.weathered))
+    return _paired(drawn, others) if style.free_aspect and rng.random() < style.pairs else drawn
 
 
 def _camera(tracer: Tracer, azimuth: float, elevation: float, room: float, roll: float) -> Camera:
@@ -172,3 +177,23 @@ def _add_bystanders(
         x = rng.choice([left, right]) + rng.normal(0, 0.2) * (right - left) - cutout.width / 2
         y = top + rng.uniform(-0.15, 0.1) * (bottom - top)
         scene.paste(cutout, (int(x), int(y)), cutout)
+
+
+def _partly_hidden(rng: np.random.Generator, drawn: Render, stuff: Picture) -> Render:
+    """Behind a post, a bush or a passer-by: a tall oval of other scenery."""
+    y, x = (np.linspace(0, 1, side) for side in drawn.mask.shape)
+    middle, foot, wide, tall = rng.uniform((0, 0.6, 0.02, 0.2), (1, 1, 0.12, 0.8))
+    hidden = ((x[None] - middle) / wide) ** 2 + ((y[:, None] - foot) / tall) ** 2 < 1
+    return Render(np.where(hidden[..., None], stuff, drawn.picture), drawn.mask * ~hidden)
+
+
+def _paired(drawn: Render, others: Sequence[Render]) -> Render:
+    """Beside another picture, if the vehicle in one is about as large."""
+    rows = len(drawn.mask)
+    for other in others:
+        size = other.mask.shape[1] * rows // len(other.mask), rows
+        mask = np.asarray(Image.fromarray(other.mask).resize(size, Image.Resampling.NEAREST))
+        if 0.6 < np.count_nonzero(drawn.mask) / (1 + np.count_nonzero(mask)) < 1 / 0.6:
+            picture = np.asarray(Image.fromarray(other.picture).resize(size))
+            return Render(np.hstack([drawn.picture, picture]), np.hstack([drawn.mask, mask]))
+    return drawn

@@ -43,6 +43,7 @@ def draw_light(rng: np.random.Generator, scenery: UInt8[np.ndarray, "h w 3"]) ->
     half = np.asarray(Image.fromarray(scenery).resize((columns // 2, rows))) / np.float32(255)
     around = np.concatenate([half, half[:, ::-1]], axis=1) ** GAMMA
     skyline = np.interp(np.arange(columns), np.linspace(0, columns, 24), rng.uniform(0.15, 0.5, 24))
+    skyline -= rng.choice([0, 0, 0.15, 0.3])  # Trees and roofs reach overhead.
     up = np.linspace(0, 1, rows)[:, None]
     open_sky = np.clip((skyline - up) * 25, 0, 1)[..., None]
     blue = np.array([0.55, 0.75, 1.0]) ** rng.uniform(0, 1)

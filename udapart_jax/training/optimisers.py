@@ -8,6 +8,19 @@ WARM_UP = 0.05  # the share of a cosine schedule
 
 
 def make_optimiser(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
+    whole = _at_one_rate(settings, steps)
+    if settings.backbone_rate == 1:
+        return whole
+    slower = optax.masked(
+        optax.scale(settings.backbone_rate),
+        lambda params: jax.tree.map_with_path(
+            lambda path, _: "'backbone'" in jax.tree_util.keystr(path), params
+        ),
+    )
+    return optax.chain(whole, slower)
+
+
+def _at_one_rate(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
     rate, steps = settings.rate, max(steps, 1)
     schedule = {
         "cosine": optax.warmup_cosine_decay_schedule(0.1 * rate, rate, int(WARM_UP * steps), steps),

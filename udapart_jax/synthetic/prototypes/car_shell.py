@@ -1,7 +1,7 @@
 """The shape of a car's body: a lower body and a cabin, each the overlap of a few curved faces.
 
 Each face is a signed distance. On the skin, the distances to the other faces say how far a point
-lies from each edge, and that is how `car.py` outlines windows, lamps and panels.
+lies from each edge, and that is how windows, lamps and panels are outlined.
 """
 
 from dataclasses import dataclass
@@ -37,16 +37,21 @@ class Shell:
     tumblehome: float = 0.36
     edge_radius: float = 0.17
     flare: float = 0.025
+    rake: float = 0.12  # how far the nose leans back
+    arch_gap: float = 1.2  # round the wheels, against the usual
+    bumper: float = 0.47  # the back one's share of the tail's height
+    two_doors: float = 0.0  # the chance of it
     bed: bool = False
 
     def varied(self, rng: np.random.Generator) -> "Shell":
         loose = ("roof_arch", "nose_curve", "tail_curve", "edge_radius", "flare")
         spread = {"floor": 0.12, "windshield_run": 0.14, "back_window_run": 0.2, "deck": 0.12}
-        spread |= {"tumblehome": 0.2, "cowl": 0.08, "nose": 0.05} | dict.fromkeys(loose, 0.4)
+        spread |= {"tumblehome": 0.2, "cowl": 0.08, "nose": 0.07} | dict.fromkeys(loose, 0.4)
+        spread |= {"rake": 0.5, "arch_gap": 0.5, "bumper": 0.12, "wheel_radius": 0.06}
         return variation.varied(rng, self, 0.025, **spread)
 
     def front(self, x: Values, y: Values, z: Values) -> Values:
-        lean = 0.1 * ((z - self.floor - 0.25) / (self.nose - self.floor - 0.2)) ** 2
+        lean = self.rake * ((z - self.floor - 0.25) / (self.nose - self.floor - 0.2)) ** 2
         return x + self.nose_curve * self._outwards(y) ** 2.4 + lean
 
     def back(self, x: Values, y: Values, z: Values) -> Values:
@@ -90,7 +95,7 @@ class Shell:
 
     def arches(self, x: Values, z: Values) -> Values:
         radius = self.wheel_radius
-        gap = 0.02 + 0.15 * self.floor
+        gap = self.arch_gap * (0.02 + 0.15 * self.floor)
         return either(
             *(
                 disc(x, z, (axle, radius), radius + gap)
@@ -124,7 +129,7 @@ class Shell:
     @property
     def bumper_top(self) -> float:
         """At the back."""
-        return self.floor + (0.41 if self.bed else 0.47) * (self.tail - self.floor)
+        return self.floor + (0.41 if self.bed else self.bumper) * (self.tail - self.floor)
 
     @property
     def _rise(self) -> float:

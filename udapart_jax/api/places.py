@@ -9,23 +9,22 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 
 from udapart_jax import remote
+from udapart_jax.api.request import PATHS, TEXTS, Request
 from udapart_jax.errors import InputError
 
 DATA = ("photos", "data", "source", "eval", "labels", "train", "test")
 RUNS = ("run", "init")
-PATHS = (*RUNS, "viewpoints", "config")  # commands take these as `Path`, and the others as text
-INPUTS = (*PATHS, "label_map", "models", *DATA)
 
 
 @contextmanager
-def brought_here(arguments: Namespace, leads: bool) -> Iterator[None]:
+def brought_here(arguments: Request | Namespace, leads: bool) -> Iterator[None]:
     """Within it, every argument is local, and `arguments.publish()` uploads a `gs://` `--out`.
 
     Publish between checkpoints, not while one is being saved. Only the process that `leads`
     downloads, leases or uploads `--out`; the others are merely given its local path.
     """
     arguments.publish = lambda: None
-    given = {name: getattr(arguments, name, None) for name in (*INPUTS, "out")}
+    given = {name: getattr(arguments, name, None) for name in (*PATHS, *TEXTS, *DATA)}
     values = [v for value in given.values() for v in (value if type(value) is list else [value])]
     urls = [str(v) for v in (*values, os.environ.get("UDAPART_CACHE")) if remote.is_url(v)]
     if not urls:
@@ -107,7 +106,7 @@ def _neighbours(name: str, key: PurePosixPath, is_file: bool) -> list[PurePosixP
     return [] if is_file else [folder / "part_list.txt"]
 
 
-def _keep_mapping_out_of_mirror(arguments: Namespace) -> None:
+def _keep_mapping_out_of_mirror(arguments: Request | Namespace) -> None:
     """`inspect` writes a file to edit beside a model, where the next download would remove it."""
     [first, *others] = arguments.data
     if not others and shown(first) != first:
@@ -129,7 +128,7 @@ def _uploaded(local: Path, url: str) -> Iterator[None]:
 
 
 @contextmanager
-def _published(arguments: Namespace, url: str) -> Iterator[None]:
+def _published(arguments: Request | Namespace, url: str) -> Iterator[None]:
     from udapart_jax import mirror
     from udapart_jax.progress import log
 

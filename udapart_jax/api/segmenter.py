@@ -1,4 +1,4 @@
-"""A trained segmenter for your own programs and notebooks. See docs/deploying.md."""
+"""A trained segmenter for your own programs and notebooks. See docs/python.md."""
 
 import io
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image, ImageOps
 
+from udapart_jax.api.places import brought_here
+from udapart_jax.api.request import Place, Request
 from udapart_jax.data.collection import Item
 from udapart_jax.data.photos import Size, as_rgb, shrunk
 from udapart_jax.errors import InputError
@@ -61,9 +63,11 @@ class PartSegmenter:
         )
 
 
-def load(run: str | PathLike) -> PartSegmenter:
+def load(run: Place) -> PartSegmenter:
     """The segmenter in a folder that `udapart run` wrote."""
-    return PartSegmenter(Segmenter.load(Path(run).expanduser()))
+    request = Request(run=run)
+    with brought_here(request, leads=True):
+        return PartSegmenter(Segmenter.load(request.run))
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 import json
 import time
-from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ml_collections import ConfigDict
 
 from udapart_jax import cache
+from udapart_jax.api.request import Request
 from udapart_jax.config import resolve
 from udapart_jax.data.collection import Collection, Item
 from udapart_jax.data.files import read_json
@@ -26,31 +26,31 @@ MARKER = ".udapart.json"
 UPLOAD_SECONDS = 60
 
 
-def settings(arguments: Namespace, **shortcuts: object) -> ConfigDict:
+def settings(request: Request, **shortcuts: object) -> ConfigDict:
     """`shortcuts` are options that stand for a setting; None where they were not given."""
     sets = [f"{key}={value}" for key, value in shortcuts.items() if value is not None]
-    return resolve(arguments.preset, arguments.config, [*arguments.set, *sets])
+    return resolve(request.preset, request.config, [*request.set, *sets])
 
 
-def category(arguments: Namespace) -> Category:
-    if not arguments.models:
-        return built_in(arguments.category or "car")
+def category(request: Request) -> Category:
+    if not request.models:
+        return built_in(request.category or "car")
     from udapart_jax.synthetic.imported import load_models
 
-    return load_models(arguments.models, arguments.category)
+    return load_models(request.models, request.category)
 
 
-def photos(arguments: Namespace) -> Collection:
-    found = open_photos(arguments.photos, arguments.category or "car")
-    return with_viewpoints(found, arguments.viewpoints) if arguments.viewpoints else found
+def photos(request: Request) -> Collection:
+    found = open_photos(request.photos, request.category or "car")
+    return with_viewpoints(found, request.viewpoints) if request.viewpoints else found
 
 
-def source(arguments: Namespace) -> Collection | None:
-    if arguments.source is None:
+def source(request: Request) -> Collection | None:
+    if request.source is None:
         return None
-    if arguments.models:
+    if request.models:
         raise InputError("--source replaces rendering, so --models would go unused: give one")
-    return open_data(arguments.source, arguments.category or "car")
+    return open_data(request.source, request.category or "car")
 
 
 def claim_output(

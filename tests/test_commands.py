@@ -56,7 +56,7 @@ def test_a_run_learns_from_both_domains_and_shows_pictures(trained):
     assert records[-1]["renders"] < records[0]["renders"]
     assert records[-1]["photos"] > 0
     assert len(list((trained / "examples/overlays").glob("*.jpg"))) == 6
-    assert "examples/overlays/000000.jpg" in (trained / "report.html").read_text()
+    assert 0 < weights(trained)["templates/least"][0] <= 0.5
 
 
 def test_training_logs_its_speed_and_can_be_traced(data, trained, tmp_path):

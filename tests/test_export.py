@@ -22,12 +22,14 @@ from udapart_jax.config import resolve
 from udapart_jax.data import coco, coco_writer
 from udapart_jax.data.formats import open_data
 from udapart_jax.errors import InputError
+from udapart_jax.inference.likeness import likeness
 from udapart_jax.inference.network import Network
 from udapart_jax.inference.run_folder import RunFolder, save_tree
 from udapart_jax.inference.segmenter import Segmented
 from udapart_jax.parts import PARTS
 
-DEPLOYING = (Path(__file__).parents[1] / "docs/deploying.md").read_text()
+DOCS = Path(__file__).parents[1] / "docs"
+DEPLOYING = (DOCS / "deploying.md").read_text() + (DOCS / "python.md").read_text()
 
 
 def udapart(*words):
@@ -39,7 +41,7 @@ def example(marker):
     return code
 
 
-def untrained(folder, *sets):
+def untrained(folder, *sets, least=None):
     """Random weights draw many parts and scraps, which a barely trained model does not."""
     config = resolve("smoke", sets=["precision=float32", *sets])
     network, run = Network.of(config, PARTS["car"]), RunFolder(folder)
@@ -47,7 +49,10 @@ def untrained(folder, *sets):
     trained = network.initial(0)
     logits = trained["params"]["logits"]
     logits.update(kernel=8 * logits["kernel"], bias=np.eye(32, dtype="f4")[0] * 12)
-    save_tree(run.weights_file, {"frozen": network.frozen_variables(), "trained": trained})
+    weights = {"frozen": network.frozen_variables(), "trained": trained}
+    if least is not None:
+        weights["templates"] = {"parts": np.eye(32, dtype="f4"), "least": np.array([least], "f4")}
+    save_tree(run.weights_file, weights)
     return folder
 
 
@@ -56,7 +61,7 @@ def home(seven, tmp_path_factory):
     """Laid out as the docs' examples expect."""
     folder = tmp_path_factory.mktemp("home")
     Image.open(seven / "images/000001.jpg").resize((301, 190)).save(folder / "photo.jpg")
-    return untrained(folder / "runs/car").parents[1]
+    return untrained(folder / "runs/car", least=-1).parents[1]
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +87,22 @@ def test_the_documented_stablehlo_lines_agree_with_predict(home, expected, monke
     assert names["parts"] == list(PARTS["car"])
     assert (np.asarray(names["mask"]) == expected).mean() > 0.98
     assert udapart("export", "runs/car", "--out", "photo.jpg") == 2
+
+
+def test_what_is_unlike_every_part_gets_an_empty_mask(home, tmp_path):
+    run, photo = untrained(tmp_path / "run", least=0.9), np.asarray(Image.open(home / "photo.jpg"))
+    assert not udapart_jax.load(run)(photo).mask.any()
+    assert udapart("export", run, "--out", tmp_path / "a.onnx") == 0
+    assert (
+        not onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, {"photo": photo})[0].any()
+    )
+
+
+def test_likeness_is_the_mean_cosine_over_the_vehicle_alone():
+    deep = np.array([[[[3.0, 4.0], [0.0, 2.0], [-1.0, 0.0]]]] * 2)
+    probabilities = np.eye(3)[[[[1, 2, 0]], [[0, 0, 0]]]]
+    templates = np.array([[-1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    np.testing.assert_allclose(likeness(deep, probabilities, templates), [0.8, 0], atol=1e-5)
 
 
 def test_a_trained_resnet_with_padded_framing_exports_too(home, tmp_path):

@@ -1,4 +1,4 @@
-"""Imports point down the list in docs/methods.md."""
+"""Imports point down the list in docs/architecture.md."""
 
 import ast
 import re
@@ -15,7 +15,12 @@ def imported(file):
 
 
 def test_imports_point_down():
-    table = (ROOT / "docs/methods.md").read_text().split("| In `udapart_jax/` |")[1]
+    table = (
+        (ROOT / "docs/architecture.md")
+        .read_text()
+        .split("| In `udapart_jax/` |")[1]
+        .split("\n\n")[0]
+    )
     rows = [re.findall(r"`(\w+)", line.split("|")[1]) for line in table.splitlines()[2:] if line]
     level = {name: number for number, names in enumerate(rows) for name in names}
     upwards = [

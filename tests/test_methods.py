@@ -16,10 +16,12 @@ from safetensors.numpy import load_file
 
 from udapart_jax import Term, Total, parallel
 from udapart_jax.cli import main
+from udapart_jax.config import resolve
 from udapart_jax.data.loader import Columns
 from udapart_jax.evaluation.metrics import scores
 from udapart_jax.methods.details import with_details
 from udapart_jax.training.feed import Domain
+from udapart_jax.training.optimisers import make_optimiser
 from udapart_jax.training.step import Objective, initial_state, make_step
 
 CONFIGS = Path(__file__).parents[1] / "configs"
@@ -153,3 +155,12 @@ def test_the_papers_mean_counts_every_part():
     counts, parts = np.array([[3, 0, 1], [0, 4, 0], [0, 0, 0]]), ("background", "door", "roof")
     assert scores(counts, parts)["miou"] == pytest.approx(175 / 2)
     assert scores(counts, parts, every=True)["miou"] == pytest.approx(175 / 3)
+
+
+def test_the_backbone_alone_takes_its_share_of_the_rate():
+    params = {"model": {"backbone": {"w": np.ones(2)}, "neck": {"w": np.ones(2)}}}
+    sets = ["source.optimiser=sgd", "source.schedule=constant", "source.weight_decay=0"]
+    optimiser = make_optimiser(resolve("best", sets=sets).source, 1)
+    steps = optimiser.update(params, optimiser.init(params), params)[0]["model"]
+    assert steps["neck"]["w"] == pytest.approx(-1e-3)
+    assert steps["backbone"]["w"] == pytest.approx(-1e-5)

@@ -79,3 +79,26 @@ def test_splits_share_no_picture(tmp_path):
 def test_rendering_never_imports_jax():
     check = "import sys, udapart_jax.cli.render; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def drawn(seed, others=(), **shares):
+    rng, style = np.random.default_rng(seed), renderer.Style(96, 64, bystanders=0, **shares)
+    tracer = Tracer(CAR.prototypes["suv"](np.random.default_rng(0)))
+    shot = renderer.posed_shot(tracer, 40, 5, style)
+    return renderer.render(rng, tracer, shot, CAR, style, others=others)
+
+
+def test_what_hides_a_vehicle_is_background():
+    whole, hidden = (
+        np.concatenate([drawn(seed, hidden=share).mask for seed in range(4)]) for share in (0, 1)
+    )
+    assert (whole != hidden).any() and not hidden[whole != hidden].any()
+
+
+def test_both_of_a_pair_are_labelled_if_they_are_of_like_size():
+    other = drawn(0)
+    pair = drawn(1, [other], pairs=1)
+    np.testing.assert_array_equal(pair.mask, np.hstack([drawn(1).mask, other.mask]))
+    np.testing.assert_array_equal(np.hsplit(pair.picture, 2)[1], other.picture)
+    small = other._replace(mask=other.mask * (other.mask == CAR.parts.index("hood")))
+    assert drawn(1, [small], pairs=1).mask.shape == other.mask.shape

@@ -33,7 +33,7 @@ RANGES = {
     ),
     **dict.fromkeys(("width", "height", "size", "fine_width", "decoder_width"), (8, 8192)),
     **dict.fromkeys(("distant", "close_ups", "bystanders", "empty", "flip", "fuse"), (0, 1)),
-    **dict.fromkeys(("hidden", "pairs", "least_likeness"), (0, 1)),
+    **dict.fromkeys(("hidden", "pairs", "first_look", "least_likeness"), (0, 1)),
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),
     **dict.fromkeys(("min_resemblance", "min_score", "threshold"), (-1, 1)),
     **dict.fromkeys(("rounds", "loops", "blocks", "clusters", "dimensions"), (1, math.inf)),
@@ -45,6 +45,8 @@ RANGES = {
     "scale": (0.01, 100),
     "seed": (0, 2**31 - 1),
 }
+# What held for runs whose record has no such setting.
+UNRECORDED = {"first_look": 0.5}
 
 
 def resolve(
@@ -70,7 +72,7 @@ def resolve(
 
 def restored(saved: dict[str, Any]) -> ConfigDict:
     """From `config.to_dict()` after a round trip through JSON."""
-    config = ConfigDict(QUICK | {"losses": saved.get("losses", {})}).lock()
+    config = ConfigDict(QUICK | UNRECORDED | {"losses": saved.get("losses", {})}).lock()
     config.update_from_flattened_dict({key: _tuples(value) for key, value in flattened(saved)})
     return config
 

@@ -24,6 +24,7 @@ QUICK: dict[str, Any] = {
     "method": "gmg",
     "precision": "auto",
     "subjects": "prominent",
+    "first_look": 0.33,
     "least_likeness": 0.5,
     "checkpoint_every": 200,
     "log_every": 20,
@@ -157,6 +158,7 @@ _STRONG_RENDERS = {**_STRONG, "long_edge": 800, "scale": (0.5, 2.0)}
 _SGD = {"optimiser": "sgd", "weight_decay": 1e-4}
 
 PAPER: dict[str, Any] = {
+    "first_look": 0.5,
     "least_likeness": 0.0,
     "photos.limit": 10**9,
     "render.count": 8000,

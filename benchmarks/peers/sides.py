@@ -156,7 +156,7 @@ def _window(mask: np.ndarray) -> np.ndarray:
 def _blended(far: Tensor, close: Tensor, window: np.ndarray) -> Tensor:
     x0, y0, x1, y1 = np.rint(window * far.shape[-1]).astype(int)
     far = F.interpolate(far[None, :, y0:y1, x0:x1], close.shape[1:], mode="bilinear")[0]
-    return torch.lerp(close, far, float(np.sqrt(np.prod(window[2:] - window[:2])) / 2))
+    return torch.lerp(close, far, float(np.sqrt(np.prod(window[2:] - window[:2])) / 3))
 
 
 def _labels(seen: Tensor, side: int) -> Tensor:

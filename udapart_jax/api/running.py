@@ -13,6 +13,7 @@ from udapart_jax.api.scoring import Scores
 from udapart_jax.evaluation.report import write_report
 from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.inference.segmenter import Segmenter
+from udapart_jax.progress import log
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ def run(photos: Place | None = None, *, out: Place, **more: Unpack[Training]) ->
     parallel.set_up_process()
     with brought_here(request, hosts.leads()):
         job = Job.of(request)
+        if parallel.has_accelerator() and not (request.preset or request.config):
+            log.info("found an accelerator: --preset best trains a larger model on every photo")
         if not job.train():
             return Run(job.folder.path, None, None)
         segmenter = Segmenter.load(job.folder.path)

@@ -42,6 +42,7 @@ def viewpoints(counts: Sequence[Sequence[float]]) -> bytes:
 
 def confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> bytes:
     shares = np.array(counts) / np.sum(counts, axis=1, keepdims=True).clip(1)
+    classes = [name if len(name) < 25 else f"{name[:23]}…" for name in classes]
     side = 3 + 0.17 * len(classes)
     figure = Figure(figsize=(side + 1, side), layout="constrained")
     axes = figure.subplots()

@@ -13,7 +13,7 @@ from udapart_jax import parallel
 from udapart_jax.config import restored
 from udapart_jax.errors import InputError
 from udapart_jax.inference.network import Network
-from udapart_jax.inference.predict import canvas_side, predict
+from udapart_jax.inference.predict import canvas_side, predict, settings_of
 from udapart_jax.inference.run_folder import RunFolder
 
 NAME = "udapart_segment"  # of the exported function
@@ -48,14 +48,14 @@ def segmenting(run: RunFolder) -> Callable[[UInt8[Array, "h w 3"]], UInt8[Array,
     record, weights = run.record(), run.weights()
     config = restored(record["config"] | {"precision": "float32"})
     network, zoom = Network.of(config, tuple(record["parts"])), config.model.zoom
-    side, every = canvas_side(network, zoom), config.subjects == "all"
+    side = canvas_side(network, zoom)
 
     def segment(photo: Array) -> Array:
         height, width, _ = photo.shape
         canvas = jax.image.resize(photo.astype(jnp.float32), (side, side, 3), "cubic")
         canvases = jnp.rint(canvas.clip(0, 255)).astype(jnp.uint8)[None]
         aspects = (_number(width) / _number(height))[None]
-        found = predict(weights, canvases, aspects, network=network, zoom=zoom, every=every)
+        found = predict(weights, canvases, aspects, network=network, **settings_of(config))
         labels, (x0, y0, x1, y1) = found.labels[0].astype(jnp.float32), found.windows[0]
         rows, columns = _picks(height, y0, y1, len(labels)), _picks(width, x0, x1, len(labels))
         return _dot(_dot(rows, labels), columns.T).astype(jnp.uint8)

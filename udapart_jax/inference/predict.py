@@ -1,11 +1,12 @@
 """Prediction, as one JAX function from pixels to labels."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt8
+from ml_collections import ConfigDict
 
 from udapart_jax.data.augment import augment_pixels
 from udapart_jax.data.views import WHOLE
@@ -27,6 +28,12 @@ class Prediction(NamedTuple):
     beliefs: Float[Array, "b winner parts"]
 
 
+def settings_of(config: ConfigDict) -> dict[str, Any]:
+    """The keywords of `predict`, but for the network."""
+    every = config.subjects == "all"
+    return {"zoom": config.model.zoom, "every": every, "first_look": config.first_look}
+
+
 def canvas_side(network: Network, zoom: int) -> int:
     return CANVAS * network.size if zoom else network.size
 
@@ -39,6 +46,7 @@ def predict(
     network: Network,
     zoom: int,
     every: bool,
+    first_look: float,
 ) -> Prediction:
     """A first look finds the subjects; a second, `zoom` pixels a side, looks at them closely.
 
@@ -71,7 +79,8 @@ def predict(
         is_vehicle |= from_close
         from_afar = jax.vmap(partial(cut, side=close.shape[1]))(probabilities, windows)
         # The first look counts for as much as it saw of the subject.
-        share = jnp.sqrt((windows[:, 2:] - windows[:, :2]).prod(axis=1))[:, None, None, None] / 2
+        share = jnp.sqrt((windows[:, 2:] - windows[:, :2]).prod(axis=1))[:, None, None, None]
+        share *= first_look
         probabilities = share * from_afar + (1 - share) * close
     background = jax.nn.one_hot(0, len(network.parts))[None, None, None]
     shown = subjects(probabilities) & is_vehicle[:, None, None]

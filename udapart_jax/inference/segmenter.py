@@ -19,7 +19,7 @@ from udapart_jax.data.views import Example, pasted, squashed
 from udapart_jax.errors import InputError
 from udapart_jax.features import for_inference
 from udapart_jax.inference.network import Network
-from udapart_jax.inference.predict import Prediction, canvas_side, predict
+from udapart_jax.inference.predict import Prediction, canvas_side, predict, settings_of
 from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.parallel import Tree
 from udapart_jax.progress import log, progress
@@ -76,7 +76,7 @@ class Segmenter:
         short_edge: int | None = None,
     ) -> Iterator[Segmented]:
         """Larger photos are first shrunk to `short_edge`."""
-        zoom, every = self.config.model.zoom, self.config.subjects == "all"
+        zoom = self.config.model.zoom
         under_way: deque[tuple[Item, np.ndarray]] = deque()
 
         def read(item: Item) -> tuple[Item, np.ndarray, np.ndarray] | None:
@@ -100,7 +100,7 @@ class Segmenter:
                 yield {"canvases": canvas, "aspects": aspect}
 
         batches = batched(examples(), parallel.batch_size(len(items)))
-        settings = {"network": self.network, "zoom": zoom, "every": every}
+        settings = {"network": self.network, **settings_of(self.config)}
         with progress(None, title, len(items)) as bar:
             for found in parallel.spread(_predict, self.weights, batches, **settings):
                 for one in zip(*jax.device_get(found), strict=True):

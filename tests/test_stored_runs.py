@@ -1,0 +1,22 @@
+"""Run folders written by earlier releases, each with the mask that it then gave for a render."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import udapart_jax
+from udapart_jax.inference.run_folder import FORMAT
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_run_predicts_as_it_did_and_gets_a_report(version, tmp_path):
+    run = shutil.copytree(STORED / f"format-{version}", tmp_path / "run")
+    then = np.asarray(Image.open(run / "examples/masks/render.png"))
+    assert len(np.unique(then)) > 3
+    assert (udapart_jax.load(run)(STORED / "render.jpg").mask == then).mean() > 0.98
+    assert "loss curves" in udapart_jax.report(run).read_text("utf-8")

@@ -1,4 +1,4 @@
-"""Run folders written by earlier releases, each with the mask that it then gave for a render."""
+"""Run folders from earlier releases, each with a released version's mask for a render."""
 
 import shutil
 from pathlib import Path
@@ -16,7 +16,7 @@ STORED = Path(__file__).parent / "stored"
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_a_stored_run_predicts_as_it_did_and_gets_a_report(version, tmp_path):
     run = shutil.copytree(STORED / f"format-{version}", tmp_path / "run")
-    then = np.asarray(Image.open(run / "examples/masks/render.png"))
+    then = np.asarray(Image.open(STORED / f"format-{version}.png"))
     assert len(np.unique(then)) > 3
     assert (udapart_jax.load(run)(STORED / "render.jpg").mask == then).mean() > 0.98
     assert "loss curves" in udapart_jax.report(run).read_text("utf-8")

@@ -24,9 +24,10 @@ h2 { border-top: 1px solid #ddd; padding-top: .8em }
 img { max-width: 100% }
 figure { display: inline-block; margin: 0 .6em .8em 0; max-width: 100%; vertical-align: top }
 figcaption { font-size: 14px; color: #555; width: 0; min-width: 100% }
-td { padding: 0 1em 0 0 }
-td + td { text-align: right }
-meter { width: 5em }
+td { padding: 0 .7em 0 0; font-size: 14px }
+td + td { text-align: right; min-width: 5em }
+td + td + td { min-width: 3.6em }
+meter { width: 3.5em }
 .key { display: inline-block; margin-right: 1em; font-size: 14px }
 </style>"""
 

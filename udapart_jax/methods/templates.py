@@ -47,7 +47,7 @@ def _deep(trained: Tree, look: Example, network: Network) -> Float[Array, "b h w
     return network.last_layer(trained, look["pixels"], look.get("encoded"))
 
 
-def _mean_cells(deep: Array, labels: Array, parts: int) -> Float[Array, "parts c"]:
+def _mean_cells(deep: Array, labels: np.ndarray, parts: int) -> Float[Array, "parts c"]:
     shares = resized(jax.nn.one_hot(labels, parts), *deep.shape[1:3])
     return unit(jnp.einsum("nhwp,nhwc->pc", shares, unit(deep)))
 

@@ -70,7 +70,9 @@ def test_prediction_lowers_for_cuda_and_tpu(accelerator):
     network = Network.of(resolve("quick"), PARTS["car"])
     side = canvas_side(network, 448)
     shapes = shapes_of(network), Shape((32, side, side, 3), np.uint8), Shape((32,), np.float32)
-    function = jax.jit(lambda *x: predict(*x, network=network, zoom=448, every=False, first_look=0.5))
+    function = jax.jit(
+        lambda *x: predict(*x, network=network, zoom=448, every=False, first_look=0.5)
+    )
     for text in lowered(function, *shapes):
         assert "32x672x672xui8" in text
 

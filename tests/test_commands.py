@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
+import udapart_jax
 from udapart_jax.cli import main
 from udapart_jax.parts import IGNORE, PARTS
 
@@ -218,6 +219,15 @@ def test_real_labels_train_through_a_label_map(data, trained, tmp_path, method, 
     assert final["step"] == last
     # Two classes are far easier than 32 parts.
     assert 0 < final["labels"] < metrics(trained)[-1]["renders"] * 0.7
+
+
+def test_fine_tuning_on_few_photos_takes_a_share_of_the_rate(data, trained, tmp_path):
+    def tuned(rate, few):
+        out, labels = tmp_path / str(few), {"labels": data, "init": trained, "method": "fine-tune"}
+        sets = {"joint.rate": rate, "labelled.few_photos": few}
+        return weights(udapart_jax.run(out=out, preset="smoke", set=sets, **labels).path)
+
+    np.testing.assert_equal(tuned(0.004, few=18), tuned(0.001, few=0))  # of 6 photos
 
 
 def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_path):

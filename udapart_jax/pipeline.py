@@ -53,6 +53,9 @@ def run(
                 raise InputError(
                     f"no photo matches the {name} models: check --photos and --category"
                 )
+    if config.least_likeness:
+        with timed("rendering"):
+            _ = material.pool  # It is needed only at the end, but should fail now.
     if not started:
         hosts.from_leader(lambda: folder.start(record))
     if on_renders:

@@ -28,5 +28,5 @@ METHODS = {
     "cag": Method(cag.phase, lambda config: 1 + config.cag.rounds),
     "ccssl": Method(ccssl.phase, lambda config: config.ccssl.rounds),
     "supervised": Method(supervised.phase, renders=False, locates=False, labels=True),
-    "fine-tune": Method(supervised.phase, locates=False, labels=True),
+    "fine-tune": Method(supervised.fine_tuning, locates=False, labels=True),
 }

@@ -23,9 +23,17 @@ from udapart_jax.training.terms import Term
 
 # Real labels often leave out a vehicle's roof or sills, so their box needs more room.
 MARGIN = 0.15
+MOST_DRAWS = 8
 
 
-def phase(turn: Round) -> Phase:
+def fine_tuning(turn: Round) -> Phase:
+    """At the full rate, a few photos would overwrite more than they teach."""
+    assert turn.material.labelled is not None
+    count = len(turn.material.labelled[0])
+    return phase(turn, count / (count + turn.material.config.labelled.few_photos))
+
+
+def phase(turn: Round, pace: float = 1.0) -> Phase:
     material, network = turn.material, turn.network
     assert material.labelled is not None
     config, (data, label_map) = material.config, material.labelled
@@ -45,12 +53,14 @@ def phase(turn: Round) -> Phase:
     if network.frozen:
         draws = [Draw(some, network.framing) for some in views]
         draws += [Draw(views[-1], network.framing.plain(mirrored=True))] * mirror
-        draws += [Draw(views[-1], augment, config.seed + n) for n in range(settings.draws)]
+        lacking = min(config.labelled.pictures // len(pictures) - len(draws), MOST_DRAWS)
+        count = max(settings.draws, lacking)
+        draws += [Draw(views[-1], augment, config.seed + n) for n in range(count)]
         domain = fixed_domain(network, draws, batch, "encoding the labelled photos")
     else:
         domain = fresh_domain(network, views, augment, batch)
     terms = {"labels": Term(labelled("labels", class_of=class_of))}
-    return turn.phase({"labels": domain}, terms)
+    return turn.phase({"labels": domain}, terms, pace=pace)
 
 
 def first_parts(class_of: UInt8[np.ndarray, " parts"]) -> UInt8[np.ndarray, " 256"]:

@@ -57,7 +57,7 @@ def phase(turn: Round) -> Phase:
     domains = source_only.domains(turn) | {
         "photos": subjects.domain(labels, confidence=found["confidence"], **details)
     }
-    posed = np.mean([item.viewpoint is not None for item in subjects.crops.items])
+    posed = material.with_viewpoints * np.mean([item.viewpoint is not None for item in subjects.crops.items])
     weight = (1 - posed) * config.joint.weight + posed * config.joint.weight_with_viewpoints
     photos = Term(labelled("photos"), float(weight) * subjects.trust)
     return turn.phase(domains, source_only.terms(material) | {"photos": photos})

@@ -13,6 +13,7 @@ from udapart_jax.matching.pseudo_labels import (
     snapped,
     vote,
 )
+from udapart_jax.methods.gmg import without_misses
 from udapart_jax.parts import IGNORE
 
 
@@ -78,3 +79,9 @@ def test_the_elected_part_wins_the_vote():
     warps = np.array(spline.identity()) + rng.normal(0, 0.05, (5, 25, 2))
     winners = vote(labels, warps, scores, 12, 3).argmax(axis=-1)
     np.testing.assert_array_equal(elected(labels, warps, scores, 12), winners)
+
+
+def test_missed_vehicle_is_ignored_only_where_much_of_it_is_missed():
+    labels, vehicle = np.array([[0, 0, 3, 3, 3]], np.uint8), np.array([[0, 1, 1, 1, 1]], bool)
+    assert without_misses(labels, vehicle, 0.2).tolist() == [[0, 255, 3, 3, 3]]
+    assert without_misses(labels, vehicle, 0.3).tolist() == labels.tolist()

@@ -33,7 +33,7 @@ RANGES = {
     ),
     **dict.fromkeys(("width", "height", "size", "fine_width", "decoder_width"), (8, 8192)),
     **dict.fromkeys(("distant", "close_ups", "bystanders", "empty", "flip", "fuse"), (0, 1)),
-    **dict.fromkeys(("hidden", "pairs", "first_look", "least_likeness"), (0, 1)),
+    **dict.fromkeys(("hidden", "pairs", "first_look", "least_likeness", "most_missed"), (0, 1)),
     **dict.fromkeys(("test_share", "dropout", "feature_dropout"), (0, 0.99)),
     **dict.fromkeys(("min_resemblance", "min_score", "threshold"), (-1, 1)),
     **dict.fromkeys(("rounds", "loops", "blocks", "clusters", "dimensions"), (1, math.inf)),

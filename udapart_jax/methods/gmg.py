@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Bool, Float, UInt8
 
 from udapart_jax import hosts, parallel, pieces
 from udapart_jax.data.views import Example
@@ -30,6 +31,7 @@ from udapart_jax.methods.rounds import Round
 from udapart_jax.methods.subjects import Looks, Subjects, believed
 from udapart_jax.models.deeplab import resized
 from udapart_jax.parallel import Tree
+from udapart_jax.parts import IGNORE
 from udapart_jax.training.loop import Phase
 from udapart_jax.training.losses import labelled
 from udapart_jax.training.terms import Term
@@ -57,7 +59,9 @@ def phase(turn: Round) -> Phase:
     domains = source_only.domains(turn) | {
         "photos": subjects.domain(labels, confidence=found["confidence"], **details)
     }
-    posed = material.with_viewpoints * np.mean([item.viewpoint is not None for item in subjects.crops.items])
+    posed = material.with_viewpoints * np.mean(
+        [item.viewpoint is not None for item in subjects.crops.items]
+    )
     weight = (1 - posed) * config.joint.weight + posed * config.joint.weight_with_viewpoints
     photos = Term(labelled("photos"), float(weight) * subjects.trust)
     return turn.phase(domains, source_only.terms(material) | {"photos": photos})
@@ -80,8 +84,9 @@ def _pseudo_labels(subjects: Subjects, matched: Matched, source_model: Tree) -> 
         return np.asarray(gains(*cells)) ** (settings.balance * subjects.trust)
 
     def label(piece: pieces.Piece) -> pieces.Arrays:
-        how = {"snap": settings.snap, "fuse": settings.fuse, "own": material.plugins.labeller}
-        found = parallel.spread(_label, factors, evidence(piece), **how)
+        how = {name: settings[name] for name in ("snap", "fuse", "most_missed")}
+        own = material.plugins.labeller
+        found = parallel.spread(_label, factors, evidence(piece), own=own, **how)
         return parallel.unbatched(found, len(piece))
 
     factors = hosts.from_leader(balance) if settings.balance else np.ones(len(material.parts), "f4")
@@ -104,14 +109,31 @@ def _weigh(
 
 
 def _label(
-    factors: Float[Array, " parts"], seen: Evidence, snap: int, fuse: float, own: Callable | None
+    factors: Float[Array, " parts"],
+    seen: Evidence,
+    snap: int,
+    fuse: float,
+    most_missed: float,
+    own: Callable | None,
 ) -> dict[str, Array]:
     def one(seen: Evidence) -> tuple[Array, Array]:
         beliefs = snapped(reweighted(seen.beliefs, factors), seen.picture, snap)
-        return label_and_confidence(seen.votes, beliefs, fuse)
+        labels, confidence = label_and_confidence(seen.votes, beliefs, fuse)
+        return without_misses(labels, seen.votes[..., 0] < 0.5, most_missed), confidence
 
     labels, confidence = jax.vmap(own or one)(seen)
     return {"labels": labels.astype(np.uint8), "confidence": confidence.astype(np.float32)}
+
+
+def without_misses(
+    labels: UInt8[Array, "g g"], vehicle: Bool[Array, "g g"], most: float
+) -> UInt8[Array, "g g"]:
+    """A model that misses much of the matched `vehicle` must not learn that as background.
+
+    Where it misses little, the fault is more likely the warp's.
+    """
+    missed = vehicle & (labels == 0)
+    return jnp.where(missed & (missed.sum() > most * vehicle.sum()), jnp.uint8(IGNORE), labels)
 
 
 @dataclass(frozen=True)

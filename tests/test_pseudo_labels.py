@@ -12,8 +12,8 @@ from udapart_jax.matching.pseudo_labels import (
     reweighted,
     snapped,
     vote,
+    without_misses,
 )
-from udapart_jax.methods.gmg import without_misses
 from udapart_jax.parts import IGNORE
 
 

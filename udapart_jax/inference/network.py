@@ -96,7 +96,7 @@ class Network:
     def last_layer(
         self, trained: Tree, pixels: UInt8[Array, "b s s 3"], encoded: Array | None
     ) -> Float[Array, "b h w c"]:
-        """The backbone's. XLA shares the work with `probabilities` of the same pixels."""
+        """The backbone's. A trained one is applied here again, beside `probabilities`."""
         if encoded is None:
             own = {kind: tree["backbone"] for kind, tree in trained.items() if "backbone" in tree}
             encoded = self.encoder(own, pixels)

@@ -6,7 +6,7 @@ from itertools import product
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Bool, Float, UInt8
 
 from udapart_jax.matching import spline
 from udapart_jax.parts import IGNORE
@@ -116,6 +116,17 @@ def label_and_confidence(
     labels = support.argmax(axis=-1)
     confidence = jnp.take_along_axis(probabilities, labels[..., None], axis=-1)[..., 0]
     return labels.astype(jnp.uint8), confidence
+
+
+def without_misses(
+    labels: UInt8[Array, "g g"], vehicle: Bool[Array, "g g"], most: float
+) -> UInt8[Array, "g g"]:
+    """A model that misses much of the matched `vehicle` must not learn that as background.
+
+    Where it misses little, the fault is more likely the warp's.
+    """
+    missed = vehicle & (labels == 0)
+    return jnp.where(missed & (missed.sum() > most * vehicle.sum()), jnp.uint8(IGNORE), labels)
 
 
 def confident(

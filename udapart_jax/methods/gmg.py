@@ -10,9 +10,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, UInt8
+from jaxtyping import Array, Float, UInt8
 
 from udapart_jax import hosts, parallel, pieces
 from udapart_jax.data.views import Example
@@ -24,6 +23,7 @@ from udapart_jax.matching.pseudo_labels import (
     reweighted,
     snapped,
     vote,
+    without_misses,
 )
 from udapart_jax.matching.spline import Warp
 from udapart_jax.methods import showing, source_only
@@ -31,7 +31,6 @@ from udapart_jax.methods.rounds import Round
 from udapart_jax.methods.subjects import Looks, Subjects, believed
 from udapart_jax.models.deeplab import resized
 from udapart_jax.parallel import Tree
-from udapart_jax.parts import IGNORE
 from udapart_jax.training.loop import Phase
 from udapart_jax.training.losses import labelled
 from udapart_jax.training.terms import Term
@@ -123,17 +122,6 @@ def _label(
 
     labels, confidence = jax.vmap(own or one)(seen)
     return {"labels": labels.astype(np.uint8), "confidence": confidence.astype(np.float32)}
-
-
-def without_misses(
-    labels: UInt8[Array, "g g"], vehicle: Bool[Array, "g g"], most: float
-) -> UInt8[Array, "g g"]:
-    """A model that misses much of the matched `vehicle` must not learn that as background.
-
-    Where it misses little, the fault is more likely the warp's.
-    """
-    missed = vehicle & (labels == 0)
-    return jnp.where(missed & (missed.sum() > most * vehicle.sum()), jnp.uint8(IGNORE), labels)
 
 
 @dataclass(frozen=True)

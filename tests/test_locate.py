@@ -57,3 +57,10 @@ def test_a_piece_cut_off_by_a_post_belongs_to_the_subject_and_a_vehicle_behind_d
     found = locate.subjects(subject | behind)
     assert np.array_equal(found.main, subject)
     assert np.array_equal(found.all, subject)
+
+
+@pytest.mark.parametrize(("scenery", "dull", "best"), [(0.1, 0.5, 0.75), (0.6, 0.75, 1.1)])
+def test_the_dull_end_of_a_vehicle_stands_out_with_the_rest(scenery, dull, best):
+    scores = np.full((20, 20), scenery)
+    scores[8:12, 2:10], scores[8:12, 10:18] = dull, best
+    np.testing.assert_array_equal(locate.standing_out(scores, 0.7), scores > scenery)

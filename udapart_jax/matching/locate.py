@@ -47,6 +47,15 @@ def fit_probe(features: Float[Array, "n h w c"], vehicle: Bool[Array, "n h w"]) 
     return Probe(direction, target.mean() - mean @ direction)
 
 
+def standing_out(scores: Float[Array, "h w"], sure: float) -> Bool[Array, "h w"]:
+    """The cells that are `sure`, or nearer the photo's best than its scenery.
+
+    A thin or dull vehicle scores low all over, and what is left of it would be learnt as scenery.
+    """
+    between = jnp.quantile(scores, jnp.array([0.125, 0.99])).mean()
+    return scores > jnp.minimum(sure, between)
+
+
 def subjects(vehicle: Bool[Array, "h w"], every: bool = False) -> Subjects:
     """A connected region is as prominent as it is large and central."""
     region = regions(vehicle)

@@ -21,7 +21,7 @@ from udapart_jax.matching.pool import Pool
 from udapart_jax.pieces import Arrays
 from udapart_jax.synthetic.scenery import Picture
 
-LEAST_CELLS = 4  # in a subject
+LEAST_CELLS = 4  # of a subject, above the threshold
 STRIP_HEIGHT = 0.1  # the least that is of use, as a share of a photo's
 OVERHANG = 0.2  # of a given box, as a share of its photo
 MOST_STRIPS = 400
@@ -117,8 +117,10 @@ def _locate(
     probe: locate.Probe, features: Float[Array, "n h w c"], threshold: float, every: bool
 ) -> Located:
     def one(cells: Array) -> tuple[Array, Array, Array]:
-        found = locate.subjects(probe(cells) > threshold, every)
+        scores = probe(cells)
+        found = locate.subjects(locate.standing_out(scores, threshold), every)
         windows = (locate.with_margin(locate.box(mask)) for mask in found)
-        return *windows, found.main.sum() >= LEAST_CELLS  # type: ignore[return-value]
+        sure = found.main & (scores > threshold)
+        return *windows, sure.sum() >= LEAST_CELLS  # type: ignore[return-value]
 
     return Located(*jax.vmap(one)(features))  # type: ignore[arg-type]

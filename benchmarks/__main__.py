@@ -11,9 +11,10 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -22,6 +23,7 @@ from typing import Any, NamedTuple
 from benchmarks.inputs import Setup
 from udapart_jax.threads import CORES
 
+OURS = "udapart"
 MODES = {"eager": {"compiled": False}, "compiled": {"compiled": True}}
 SAME = {f"PyTorch, {mode}": options for mode, options in MODES.items()}
 SMP = {f"smp, {mode}": options | {"installed": True} for mode, options in MODES.items()}
@@ -51,7 +53,12 @@ ROWS = {
 class Side:
     def __init__(self, process: subprocess.Popen) -> None:
         self._process, self.passes = process, []
-        self._first = self._answer()["first"]
+        self._first: float | None = None
+
+    def ready(self) -> "Side":
+        if self._first is None:
+            self._first = self._answer()["first"]
+        return self
 
     def timed(self) -> float:
         """Pictures a second, in one more pass."""
@@ -71,10 +78,15 @@ class Side:
         return json.loads(line)
 
 
+Start = Callable[[str, str], AbstractContextManager[Side]]  # by row and side
+
+
 @contextmanager
-def started(setup: Setup, function: str, options: dict[str, Any], ours: bool) -> Iterator[Side]:
+def started(setup: Setup, name: str, title: str) -> Iterator[Side]:
+    row, ours = ROWS[name], title == OURS
+    options = row.options | row.peers.get(title, {})
     fields = asdict(setup) | {"folder": str(setup.folder)}
-    order = {"setup": fields, "function": function, "options": options, "ours": ours}
+    order = {"setup": fields, "function": row.function, "options": options, "ours": ours}
     # Compilers start cold; and both sides share the accelerator.
     with tempfile.TemporaryDirectory(dir=setup.folder) as cache:
         settings = {"UDAPART_CACHE": cache, "TORCHINDUCTOR_CACHE_DIR": cache}
@@ -90,18 +102,29 @@ def started(setup: Setup, function: str, options: dict[str, Any], ours: bool) ->
             yield Side(process)
 
 
-def measure(name: str, setup: Setup, repeats: int, wanted: str) -> None:
+def measure(name: str, start: Start, peers: list[str], repeats: int) -> None:
     """Passes alternate between the two sides, and each ratio is that of one such pair."""
-    row = ROWS[name]
-    peers = {title: options for title, options in row.peers.items() if re.search(wanted, title)}
-    with started(setup, row.function, row.options, ours=True) as ours:
-        for title, options in peers.items() if setup.device != "tpu" else ():
-            with started(setup, row.function, row.options | options, ours=False) as peer:
+    with start(name, OURS) as ours:
+        ours.ready()
+        for title in peers:
+            with start(name, title) as peer:
+                peer.ready()
                 ratios = [ours.timed() / peer.timed() for _ in range(repeats)]
             show(name, title, spread(ratios), *peer.cells())
         while len(ours.passes) < repeats:
             ours.timed()
-    show(name, "udapart", "", *ours.cells())
+    show(name, OURS, "", *ours.cells())
+
+
+@contextmanager
+def all_started(start: Start, rows: dict[str, list[str]]) -> Iterator[Start]:
+    """Every side compiles at once, and none is timed until all are idle."""
+    with ExitStack() as stack:
+        wanted = [(name, title) for name, peers in rows.items() for title in (OURS, *peers)]
+        sides = {key: stack.enter_context(start(*key)) for key in wanted}
+        for side in sides.values():
+            side.ready()
+        yield lambda *key: nullcontext(sides[key])
 
 
 def spread(values: list[float]) -> str:
@@ -135,6 +158,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="paired passes")
     parser.add_argument("--peers", default="", metavar="PATTERN", help="only these, as in 'eager'")
     parser.add_argument("--precision", choices=("float32", "bfloat16"), help="default: the faster")
+    parser.add_argument("--together", action="store_true", help="start all sides at once")
     parser.add_argument("--tiny", action="store_true", help="toy sizes, to check that it all runs")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
@@ -149,8 +173,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder), device, precision, arguments.tiny)
         setup.renders()
-        for row in arguments.rows or ROWS:
-            measure(row, setup, arguments.repeats, arguments.peers)
+        rows = {
+            row: [x for x in ROWS[row].peers if re.search(arguments.peers, x) and device != "tpu"]
+            for row in arguments.rows or ROWS
+        }
+        one = partial(started, setup)
+        with all_started(one, rows) if arguments.together else nullcontext(one) as start:
+            for row, peers in rows.items():
+                measure(row, start, peers, arguments.repeats)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmarks work on. Nothing is downloaded: weights are random, photos are renders."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,12 +50,15 @@ class Setup:
             write_renders(folder, built_in("car"), range(count), 0, Style(640, 480, empty=0))
         return open_data(folder)
 
+    def own(self, name: str) -> Path:
+        """A place for this side alone."""
+        return self.folder / f"{name}-{os.getpid()}"
+
     def photos(self, count: int) -> Collection:
-        folder, items = self.folder / f"photos-{count}", self.renders().items
-        if not folder.exists():
-            folder.mkdir()
-            for number in range(count):
-                shutil.copy(items[number % len(items)].path, folder / f"{number:05d}.jpg")
+        folder, items = self.own(f"photos-{count}"), self.renders().items
+        folder.mkdir(exist_ok=True)
+        for number in range(count):
+            shutil.copy(items[number % len(items)].path, folder / f"{number:05d}.jpg")
         return open_photos(folder)
 
 

@@ -60,7 +60,7 @@ def _winners(pool: similarity.Pool, batch: dict, settings: udapart_jax.Search) -
 def match(setup: Setup) -> Work:
     # Random weights find no vehicle, and every photo must get its warped mask.
     config = setup.config("quick", "locate.threshold=-1", "match.min_resemblance=-1")
-    photos, out = setup.photos(setup.count(32, 4096)), setup.folder / "matches"
+    photos, out = setup.photos(setup.count(32, 4096)), setup.own("matches")
     material = Material(config, built_in("car"), photos)
     tools = material.locator, material.matcher
 
@@ -95,7 +95,7 @@ def joint(setup: Setup) -> Work:
 
 def predict(setup: Setup, network: str) -> Work:
     config, photos = setup.config(network), setup.photos(workloads.predicted(setup))
-    net, out = Network.of(config, PARTS), setup.folder / "predictions"
+    net, out = Network.of(config, PARTS), setup.own("predictions")
     weights = {"frozen": net.frozen_variables(), "trained": net.initial(0)}
     segmenter = Segmenter(net, for_inference(weights, net.encoder.dtype), config, "car", "")
 

@@ -34,7 +34,7 @@ def test_the_peer_is_the_same_network(name, size):
 
 def test_the_benchmarks_run():
     rows = "exhaustive", "joint", "predict"
-    options = "--tiny", "--repeats", "1", "--peers", "volume, eager"
+    options = "--tiny", "--together", "--repeats", "1", "--peers", "volume, eager"
     command = sys.executable, "-m", "benchmarks", *rows, *options
     printed = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
     table = [line.split(" | ") for line in printed.splitlines()[4:]]

@@ -100,7 +100,7 @@ def predict(setup: Setup, network: str, compiled: bool, installed: bool = False)
     """Our prediction, with our own readers and writers. Its choice of subjects is simpler."""
     config, photos = setup.config(network), setup.photos(workloads.predicted(setup))
     model = _model(setup, config, installed).eval().requires_grad_(False)
-    logits, out = _compiler(compiled)(model), setup.folder / "peer-predictions"
+    logits, out = _compiler(compiled)(model), setup.own("predictions")
     size, zoom, batch = config.model.size, config.model.zoom, setup.count(2, 32)
 
     def look(pictures: list[np.ndarray], windows: list[np.ndarray], side: int) -> Tensor:

@@ -1,18 +1,24 @@
 """What can be checked of the accelerators' code without one."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import optax
 import pytest
+from scipy.ndimage import gaussian_filter
 
 from udapart_jax import Search, parallel
 from udapart_jax.config import resolve
 from udapart_jax.data.augment import Augment
 from udapart_jax.data.loader import Columns
+from udapart_jax.data.views import squashed
 from udapart_jax.inference.network import Network
-from udapart_jax.inference.predict import canvas_side, predict
+from udapart_jax.inference.predict import _cropped, canvas_side, predict
+from udapart_jax.inference.segmenter import _on_canvas
 from udapart_jax.matching.search import match
 from udapart_jax.methods.domains import fresh_domain
+from udapart_jax.models.dinov2 import attend
 from udapart_jax.parts import IGNORE, PARTS
 from udapart_jax.training import feed
 from udapart_jax.training.losses import labelled
@@ -106,3 +112,33 @@ def test_a_batch_with_every_pixel_ignored_changes_no_weight():
     after, metrics = jax.device_get(step(parallel.replicated(before), parallel.shared(batch)))
     assert metrics["loss"] == 0
     np.testing.assert_equal(after.params, before.params)
+
+
+def test_a_small_photo_is_cut_alike_whether_or_not_it_fills_the_canvas(accelerator):
+    noise = np.random.default_rng(0).normal(size=(60, 90, 3))
+    picture = (128 + 400 * gaussian_filter(noise, (3, 3, 0))).clip(0, 255).astype(np.uint8)
+    example = _on_canvas(picture, 168, resampled=True)
+    np.testing.assert_array_equal(example["canvases"][:60, :90], picture)
+    for window in np.array([[0, 0, 1, 1], [0.3, 0.1, 1, 0.8]]):
+        ours = _cropped(example["canvases"], window * np.tile(example["extents"], 2), 56)
+        assert np.abs(np.int32(ours) - squashed(picture, 56, window)).mean() < 0.5
+
+
+@pytest.mark.parametrize("transform", ["value", "grad", "vmap"])
+def test_fused_attention_agrees_with_the_plain_form(transform):
+    if not parallel.is_recent_nvidia():
+        pytest.skip("it needs an NVIDIA GPU from Ampere on, and JAX_PLATFORMS=cuda")
+    qkv = jax.random.normal(jax.random.key(0), (2, 485, 3, 6, 64), "bfloat16")
+
+    def result(dtype):
+        one = partial(attend, dtype=dtype)
+        function = {
+            "value": one,
+            "grad": jax.grad(lambda x: (one(x).astype("float32") ** 2).sum()),
+            "vmap": lambda x: jax.vmap(one)(x[:, None]),
+        }[transform]
+        return np.asarray(jax.jit(function)(qkv.astype(dtype)), np.float32)
+
+    with jax.default_matmul_precision("highest"):
+        plain = result("float32")
+    assert np.linalg.norm(result("bfloat16") - plain) < 0.02 * np.linalg.norm(plain)

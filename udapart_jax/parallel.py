@@ -57,6 +57,12 @@ def has_accelerator() -> bool:
     return _PORTABLE.get() or jax.default_backend() != "cpu"
 
 
+def is_recent_nvidia() -> bool:
+    """Ampere or later. Earlier cards only emulate bfloat16, and lack cuDNN's attention."""
+    major = getattr(jax.local_devices()[0], "compute_capability", "").partition(".")[0]
+    return major.isdigit() and int(major) >= 8
+
+
 @contextmanager
 def portable() -> Iterator[None]:
     """Traces the plain form of each operation, not the one that suits XLA on a CPU."""
@@ -72,10 +78,7 @@ def dtype(precision: str) -> DTypeLike:
     if precision != "auto":
         return jnp.dtype(precision)
     if has_accelerator():
-        # NVIDIA's cards before Ampere only emulate it.
-        native = not getattr(jax.local_devices()[0], "compute_capability", "").startswith(
-            ("6", "7")
-        )
+        native = jax.default_backend() != "gpu" or is_recent_nvidia()
     else:
         cpu = Path("/proc/cpuinfo")
         native = cpu.exists() and "avx512_bf16" in cpu.read_text()

@@ -145,15 +145,16 @@ QUICK: dict[str, Any] = {
 _GENTLY = {"rate": 1e-3, "backbone_rate": 0.01}
 
 BEST: dict[str, Any] = {
+    "checkpoint_every": 1000,
     "photos.limit": 10**9,
-    "render": {"count": 8000, "long_edge": 896, "style": {"width": 640, "height": 448}},
+    "render": {"count": 4000, "long_edge": 896, "style": {"width": 640, "height": 448}},
     "model": {"backbone": "dinov2-base", "frozen": False, "size": 448, "zoom": 644},
     "model.label_stride": 2,
     "model.head": {"neck": 256, "width": 128, "decoder_width": 96, "fine_width": 32},
     "model.head.decoder_kernels": (3, 3),
     "pseudo.second_look": 644,
-    "source": {**_GENTLY, "steps": 3000, "batch": 32, "augment": _FRESH},
-    "joint": {**_GENTLY, "steps": 2000, "batch": 16, "photo_batch": 16, "render_augment": _FRESH},
+    "source": {**_GENTLY, "steps": 1200, "batch": 32, "augment": _FRESH},
+    "joint": {**_GENTLY, "steps": 800, "batch": 16, "photo_batch": 16, "render_augment": _FRESH},
 }
 
 _STRONG_RENDERS = {**_STRONG, "long_edge": 800, "scale": (0.5, 2.0)}

@@ -1,6 +1,7 @@
 """A photo with its parts coloured, above a legend of those that show."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.metadata import distribution
 
 import numpy as np
@@ -43,15 +44,23 @@ def coloured(photo: Image.Image, mask: UInt8[np.ndarray, "rows columns"]) -> Ima
 
 def _legend(names: dict[int, str], width: int) -> Image.Image:
     size = max(12, width // 64)
-    font, line = ImageFont.truetype(FONT, size), size * 3 // 2
-    column = int(max(map(font.getlength, names.values()), default=0)) + 2 * line
+    line, texts = size * 3 // 2, {part: _text(name, size) for part, name in names.items()}
+    column = max((text.width for text in texts.values()), default=0) + 2 * line
     columns = max(1, width // column)
     legend = Image.new("RGB", (width, line * max(1, -(-len(names) // columns)) + size), "white")
-    draw, colours = ImageDraw.Draw(legend), palette()
     if not names:
-        draw.text((size // 2, size // 2), "no vehicle found", "black", font)
-    for place, (part, name) in enumerate(names.items()):
+        legend.paste(_text("no vehicle found", size), (size // 2, size // 2))
+    for place, (part, text) in enumerate(texts.items()):
         x, y = place % columns * column + size // 2, place // columns * line + size // 2
-        draw.rectangle((x, y + 1, x + size, y + size + 1), tuple(colours[part].tolist()))
-        draw.text((x + line, y), name, "black", font)
+        legend.paste(tuple(palette()[part].tolist()), (x, y + 1, x + size + 1, y + size + 2))
+        legend.paste(text, (x + line, y))
     return legend
+
+
+@lru_cache(1024)
+def _text(words: str, size: int) -> Image.Image:
+    """Remembered, because drawing text holds every other thread up."""
+    font = ImageFont.truetype(FONT, size)
+    image = Image.new("RGB", (int(font.getlength(words)) + 1, size * 3 // 2), "white")
+    ImageDraw.Draw(image).text((0, 0), words, "black", font)
+    return image

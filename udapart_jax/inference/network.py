@@ -1,7 +1,7 @@
 """The network that some settings describe: a frozen `encode`, if any, and a trained remainder."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,11 @@ from udapart_jax.data.augment import Augment, coverage
 from udapart_jax.features import Encoder
 from udapart_jax.models.deeplab import STRIDE, DeepLab
 from udapart_jax.parallel import Tree
+
+
+class Seen(NamedTuple):
+    probabilities: Float[Array, "b g g parts"]
+    last_layer: Float[Array, "b h w c"]  # the backbone's, over the whole framed square
 
 
 @dataclass(frozen=True)
@@ -83,24 +88,17 @@ class Network:
         encoded = backbone.apply(weights["frozen"], pictures).deep if self.frozen else None
         return self.model.apply(weights["trained"], pictures, encoded)
 
-    def probabilities(
+    def seen(
         self,
         trained: Tree,
         pixels: UInt8[Array, "b s s 3"],
         encoded: Array | None,
         aspects: Float[Array, " b"],
-    ) -> Float[Array, "b g g parts"]:
-        logits: Any = self.model.apply(trained, pixels / 255, encoded)
-        return jax.nn.softmax(self.unframed(logits, aspects))
-
-    def last_layer(
-        self, trained: Tree, pixels: UInt8[Array, "b s s 3"], encoded: Array | None
-    ) -> Float[Array, "b h w c"]:
-        """The backbone's. A trained one is applied here again, beside `probabilities`."""
-        if encoded is None:
-            own = {kind: tree["backbone"] for kind, tree in trained.items() if "backbone" in tree}
-            encoded = self.encoder(own, pixels)
-        return encoded[..., -encoded.shape[-1] // len(self.encoder.layers) :]
+    ) -> Seen:
+        logits, noted = self.model.apply(trained, pixels / 255, encoded, mutable="intermediates")
+        [deep] = noted["intermediates"]["deep"]
+        last_layer = deep[..., -deep.shape[-1] // len(self.encoder.layers) :]
+        return Seen(jax.nn.softmax(self.unframed(logits, aspects)), last_layer)
 
     def unframed(self, x: Float[Array, "b g g c"], aspects: Float[Array, " b"]) -> Array:
         """Over each picture itself, without the padding that its framing may have added."""

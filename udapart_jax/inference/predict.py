@@ -42,6 +42,7 @@ def predict(
     weights: Tree,
     canvases: UInt8[Array, "b c c 3"],
     aspects: Float[Array, " b"],
+    extents: Float[Array, "b 2"] | None = None,
     *,
     network: Network,
     zoom: int,
@@ -50,22 +51,23 @@ def predict(
 ) -> Prediction:
     """A first look finds the subjects; a second, `zoom` pixels a side, looks at them closely.
 
-    Unless `every` is set, vehicles that are not subjects stay background.
+    `extents` are the shares of its canvas's width and height that each photo takes, from the top
+    left. Unless `every` is set, vehicles that are not subjects stay background.
     """
 
     def look(network: Network, windows: Float[Array, "b 4"]) -> tuple[Array, Array]:
         sides = windows[:, 2:] - windows[:, :2]
         seen = aspects * sides[:, 0] / sides[:, 1]
+        there = windows if extents is None else windows * jnp.tile(extents, 2)
         crops = (
-            jax.vmap(partial(_cropped, side=network.size))(canvases, windows) if zoom else canvases
+            jax.vmap(partial(_cropped, side=network.size))(canvases, there) if zoom else canvases
         )
         pixels = jax.vmap(partial(_framed, network))(crops, seen)
         encoded = network.encode(weights.get("frozen"), pixels)
-        probabilities = network.probabilities(weights["trained"], pixels, encoded, seen)
+        probabilities, deep = network.seen(weights["trained"], pixels, encoded, seen)
         if "templates" not in weights:
             return probabilities, jnp.ones(len(pixels), bool)
-        deep = network.unframed(network.last_layer(weights["trained"], pixels, encoded), seen)
-        alike = likeness(deep, probabilities, weights["templates"]["parts"])
+        alike = likeness(network.unframed(deep, seen), probabilities, weights["templates"]["parts"])
         return probabilities, alike >= weights["templates"]["least"]
 
     windows = jnp.tile(WHOLE, (len(canvases), 1))

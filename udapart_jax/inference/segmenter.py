@@ -79,7 +79,7 @@ class Segmenter:
         zoom = self.config.model.zoom
         under_way: deque[tuple[Item, np.ndarray]] = deque()
 
-        def read(item: Item) -> tuple[Item, np.ndarray, np.ndarray] | None:
+        def read(item: Item) -> tuple[Item, np.ndarray, Example] | None:
             try:
                 long_edge = LONG_EDGE
                 if short_edge:
@@ -91,13 +91,12 @@ class Segmenter:
                     raise
                 log.warning("skipped %s", error)
                 return None
-            return item, picture, squashed(picture, canvas_side(self.network, zoom))
+            return item, picture, _on_canvas(picture, canvas_side(self.network, zoom), bool(zoom))
 
         def examples() -> Iterator[Example]:
-            for item, picture, canvas in filter(None, in_threads(read, items)):
+            for item, picture, example in filter(None, in_threads(read, items)):
                 under_way.append((item, picture))
-                aspect = np.array(picture.shape[1] / picture.shape[0], np.float32)
-                yield {"canvases": canvas, "aspects": aspect}
+                yield example
 
         batches = batched(examples(), parallel.batch_size(len(items)))
         settings = {"network": self.network, **settings_of(self.config)}
@@ -109,5 +108,17 @@ class Segmenter:
                         bar.update()
 
 
+def _on_canvas(picture: UInt8[np.ndarray, "h w 3"], side: int, resampled: bool) -> Example:
+    """An accelerator would wait for a small picture to be enlarged, only to resample it again."""
+    height, width, _ = picture.shape
+    if resampled and parallel.has_accelerator() and max(height, width) <= side:
+        canvas = np.pad(picture, ((0, side - height), (0, side - width), (0, 0)), mode="edge")
+        sides = width, height
+    else:
+        canvas, sides = squashed(picture, side), (side, side)
+    aspect, extent = np.array(width / height, np.float32), np.array(sides, np.float32) / side
+    return {"canvases": canvas, "aspects": aspect, "extents": extent}
+
+
 def _predict(weights: Tree, batch: Example, **settings: Any) -> Prediction:
-    return predict(weights, batch["canvases"], batch["aspects"], **settings)
+    return predict(weights, **batch, **settings)

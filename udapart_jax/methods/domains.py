@@ -59,7 +59,7 @@ def fresh_domain(
 
 
 def network_inputs(network: Network, draw: Draw) -> Iterator[Example]:
-    """One piece in batches, as `Network.probabilities` takes it."""
+    """One piece in batches, as `Network.seen` takes it."""
     return (
         encoded(network.encoder, draw, keep=True) if network.frozen else draw.batches(network.size)
     )

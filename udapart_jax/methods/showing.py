@@ -103,7 +103,7 @@ def least_certain(segmenter: Segmenter, photos: list[Item], sure: np.ndarray) ->
 
 def _certainty(trained: Tree, look: Example, network: Network) -> Float[Array, " b"]:
     """The mean probability of the likeliest part, over the vehicle; 0 if there is none."""
-    seen = network.probabilities(trained, look["pixels"], look.get("encoded"), look["aspect"])
+    seen, _ = network.seen(trained, look["pixels"], look.get("encoded"), look["aspect"])
     vehicle = seen[..., 0] < 0.5
     return (seen.max(axis=-1) * vehicle).sum(axis=(1, 2)) / jnp.maximum(vehicle.sum(axis=(1, 2)), 1)
 

@@ -111,7 +111,7 @@ def believed(
     """The mean probabilities of the looks."""
     beliefs, (network, _) = jnp.zeros(()), looks[0]
     for (net, mirrored), look in zip(looks, inputs, strict=True):
-        seen = net.probabilities(trained, look["pixels"], look.get("encoded"), look["aspect"])
+        seen, _ = net.seen(trained, look["pixels"], look.get("encoded"), look["aspect"])
         if mirrored:
             seen = seen[:, :, ::-1, mirror_table(net.parts)[: len(net.parts)]]
         beliefs += resized(seen, network.grid, network.grid) / len(looks)

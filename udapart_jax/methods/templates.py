@@ -44,7 +44,7 @@ def templates(material: Material, network: Network, trained: Tree) -> Tree:
 
 
 def _deep(trained: Tree, look: Example, network: Network) -> Float[Array, "b h w c"]:
-    return network.last_layer(trained, look["pixels"], look.get("encoded"))
+    return network.seen(trained, look["pixels"], look.get("encoded"), look["aspect"]).last_layer
 
 
 def _mean_cells(deep: Array, labels: np.ndarray, parts: int) -> Float[Array, "parts c"]:
@@ -54,5 +54,5 @@ def _mean_cells(deep: Array, labels: np.ndarray, parts: int) -> Float[Array, "pa
 
 def _likeness(whole: tuple[Tree, Array], look: Example, network: Network) -> Float[Array, " b"]:
     trained, parts = whole
-    seen = network.probabilities(trained, look["pixels"], look.get("encoded"), look["aspect"])
-    return likeness(network.unframed(_deep(trained, look, network), look["aspect"]), seen, parts)
+    seen, deep = network.seen(trained, look["pixels"], look.get("encoded"), look["aspect"])
+    return likeness(network.unframed(deep, look["aspect"]), seen, parts)

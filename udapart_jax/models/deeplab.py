@@ -104,6 +104,7 @@ class DeepLab(nn.Module):
         """`keys`, one an example, switch training on."""
         train = keys is not None
         deep, fine = self.backbone(pictures, train) if self.backbone else Features(encoded, None)  # type: ignore[arg-type]
+        self.sow("intermediates", "deep", deep)
         layer = partial(self._layer, train=train)
 
         x = deep.astype(self.dtype)

@@ -12,6 +12,7 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
+from udapart_jax import parallel
 from udapart_jax.models.backbone_io import Features, standardise
 
 PATCH = 14
@@ -40,12 +41,16 @@ def positions(table: Float[Array, "trained c"], rows: int, columns: int) -> Floa
 
 
 def dense(width: int, dtype: DTypeLike, name: str) -> nn.Dense:
-    """Multiplies in `dtype` and gives float32: only then does XLA use a CPU's bfloat16 units."""
-    dot = partial(jax.lax.dot_general, preferred_element_type=jnp.float32)
+    """A CPU uses its bfloat16 units only for a float32 result; elsewhere that slows gradients."""
+    result = dtype if parallel.has_accelerator() else jnp.float32
+    dot = partial(jax.lax.dot_general, preferred_element_type=result)
     return nn.Dense(width, dtype=dtype, dot_general=dot, name=name)
 
 
 def attend(qkv: Float[Array, "b n 3 heads d"], dtype: DTypeLike) -> Float[Array, "b n heads d"]:
+    if qkv.dtype == jnp.bfloat16 and parallel.is_recent_nvidia():
+        return jax.nn.dot_product_attention(*jnp.unstack(qkv, axis=2), implementation="cudnn")
+
     def one(qkv: Float[Array, "n 3 heads d"]) -> Float[Array, "n heads d"]:
         query, key, value = qkv.transpose(1, 2, 0, 3)
         dot = partial(jnp.matmul, preferred_element_type=jnp.float32)
@@ -61,6 +66,7 @@ def attend(qkv: Float[Array, "b n 3 heads d"], dtype: DTypeLike) -> Float[Array,
 
 def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """The exact GELU. `jax.nn.gelu` goes through erfc, which takes a CPU twice as long."""
+    x = x.astype(jnp.float32)
     return x * (1 + jax.lax.erf(x * 0.5**0.5)) / 2
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ml_collections import ConfigDict
-
 from udapart_jax.evaluation.exhibits import Exhibit
 from udapart_jax.inference.network import Network
 from udapart_jax.methods.material import Material
@@ -41,15 +39,12 @@ class Round:
         teacher_decay: float | None = None,
         pace: float = 1.0,
     ) -> Phase:
-        """With the user's own losses added. `pace` is a share of the usual rate."""
+        """With the user's own losses added."""
         config, own = self.material.config, self.material.plugins.losses
         weighted = {name: term._replace(weight=config.losses[name]) for name, term in own.items()}
         objective = Objective(
             {**terms, **{f"losses.{name}": term for name, term in weighted.items()}},
-            make_optimiser(
-                ConfigDict(config.joint.to_dict() | {"rate": pace * config.joint.rate}),
-                len(self.span),
-            ),
+            make_optimiser(config.joint, len(self.span), pace),
             self.span,
             () if own else unseen,
             config.joint.teacher_decay if teacher_decay is None else teacher_decay,

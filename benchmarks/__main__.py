@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
@@ -107,10 +107,13 @@ def measure(name: str, start: Start, peers: list[str], repeats: int) -> None:
     with start(name, OURS) as ours:
         ours.ready()
         for title in peers:
-            with start(name, title) as peer:
-                peer.ready()
-                ratios = [ours.timed() / peer.timed() for _ in range(repeats)]
-            show(name, title, spread(ratios), *peer.cells())
+            try:
+                with start(name, title) as peer:
+                    peer.ready()
+                    ratios = [ours.timed() / peer.timed() for _ in range(repeats)]
+                show(name, title, spread(ratios), *peer.cells())
+            except ChildProcessError:  # out of memory, perhaps: the other peers still count
+                show(name, title, "failed", "", "", "")
         while len(ours.passes) < repeats:
             ours.timed()
     show(name, OURS, "", *ours.cells())
@@ -123,7 +126,8 @@ def all_started(start: Start, rows: dict[str, list[str]]) -> Iterator[Start]:
         wanted = [(name, title) for name, peers in rows.items() for title in (OURS, *peers)]
         sides = {key: stack.enter_context(start(*key)) for key in wanted}
         for side in sides.values():
-            side.ready()
+            with suppress(ChildProcessError):  # `measure` meets it again
+                side.ready()
         yield lambda *key: nullcontext(sides[key])
 
 

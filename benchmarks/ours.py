@@ -60,7 +60,7 @@ def _winners(pool: similarity.Pool, batch: dict, settings: udapart_jax.Search) -
 def match(setup: Setup) -> Work:
     # Random weights find no vehicle, and every photo must get its warped mask.
     config = setup.config("quick", "locate.threshold=-1", "match.min_resemblance=-1")
-    photos, out = setup.photos(setup.count(32, 4096)), setup.own("matches")
+    photos, out = setup.photos(setup.count(32, 2048)), setup.own("matches")
     material = Material(config, built_in("car"), photos)
     tools = material.locator, material.matcher
 

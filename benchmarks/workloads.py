@@ -33,7 +33,7 @@ def searched(setup: Setup) -> int:
 
 
 def predicted(setup: Setup) -> int:
-    return setup.count(24, 1024)
+    return setup.count(24, 512)
 
 
 def training(setup: Setup, from_files: bool) -> tuple[ConfigDict, int, int]:

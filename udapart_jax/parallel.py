@@ -91,9 +91,16 @@ def memory() -> int:
 
 
 def compiler_options() -> dict[str, Any] | None:
-    """For `jax.jit`. XLA would drop the barriers of `stored` before it fuses."""
-    cpu = {"xla_disable_hlo_passes": "cse_barrier_expander", "xla_cpu_prefer_vector_width": 512}
-    return None if has_accelerator() else cpu
+    """For `jax.jit`."""
+    return {
+        # XLA would drop the barriers of `stored` before it fuses.
+        "cpu": {
+            "xla_disable_hlo_passes": "cse_barrier_expander",
+            "xla_cpu_prefer_vector_width": 512,
+        },
+        # Compiling and tuning its own matmuls takes far longer than they save over cuBLAS.
+        "gpu": {"xla_gpu_enable_triton_gemm": False},
+    }.get(jax.default_backend())
 
 
 def stored(x: Array) -> Array:

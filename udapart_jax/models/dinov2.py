@@ -49,7 +49,7 @@ def dense(width: int, dtype: DTypeLike, name: str) -> nn.Dense:
 
 def attend(qkv: Float[Array, "b n 3 heads d"], dtype: DTypeLike) -> Float[Array, "b n heads d"]:
     if qkv.dtype == jnp.bfloat16 and parallel.is_recent_nvidia():
-        return jax.nn.dot_product_attention(*jnp.unstack(qkv, axis=2), implementation="cudnn")
+        return _attend_by_cudnn(qkv)
 
     def one(qkv: Float[Array, "n 3 heads d"]) -> Float[Array, "n heads d"]:
         query, key, value = qkv.transpose(1, 2, 0, 3)
@@ -62,6 +62,20 @@ def attend(qkv: Float[Array, "b n 3 heads d"], dtype: DTypeLike) -> Float[Array,
 
     # One picture's weights fit a CPU's cache; a batch's do not.
     return jax.lax.platform_dependent(qkv, cpu=partial(jax.lax.map, one), default=jax.vmap(one))
+
+
+def _attend_by_cudnn(qkv: Float[Array, "b n 3 heads d"]) -> Float[Array, "b n heads d"]:
+    """It never stores the n×n weights. Its gradient needs an even number of tokens."""
+    tokens = qkv.shape[1]
+    even = jnp.pad(qkv, ((0, 0), (0, tokens % 2), (0, 0), (0, 0), (0, 0)))
+    # Made from `qkv`, because JAX 0.10 cannot vmap over that without them.
+    lengths = jnp.where(qkv[:, 0, 0, 0, 0] > 0, tokens, tokens).astype(jnp.int32)
+    return jax.nn.dot_product_attention(
+        *jnp.unstack(even, axis=2),
+        query_seq_lengths=lengths + tokens % 2,
+        key_value_seq_lengths=lengths,
+        implementation="cudnn",
+    )[:, :tokens]
 
 
 def gelu(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
@@ -18,6 +19,16 @@ from udapart_jax.parallel import stored
 
 MULTI_GRID = (1, 2, 4)
 WIDENING = 4
+
+
+@jax.custom_jvp
+def _rectified(x: Array) -> Array:
+    """A ReLU whose gradient needs only its result, so cuDNN can apply it within a convolution."""
+    return jnp.maximum(x, 0)
+
+
+# XLA would turn `result > 0` back into `x > 0`.
+_rectified.defjvps(lambda tangent, result, _: jnp.where(result == 0, 0, tangent))
 
 
 class Block(nn.Module):
@@ -42,7 +53,7 @@ class Block(nn.Module):
             x = self._normalised(
                 x, (y.shape[-1], 1, self.stride, 1), "downsample_0", "downsample_1"
             )
-        return stored(nn.relu(x + y).astype(self.dtype))
+        return stored(_rectified(x + y).astype(self.dtype))
 
     @nn.nowrap
     def _normalised(self, x: Array, layer: tuple[int, int, int, int], *names: str) -> Array:

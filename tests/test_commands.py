@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 
 import udapart_jax
 from udapart_jax.cli import main
+from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.parts import IGNORE, PARTS
 
 
@@ -221,13 +222,16 @@ def test_real_labels_train_through_a_label_map(data, trained, tmp_path, method, 
     assert 0 < final["labels"] < metrics(trained)[-1]["renders"] * 0.7
 
 
-def test_fine_tuning_on_few_photos_takes_a_share_of_the_rate(data, trained, tmp_path):
-    def tuned(rate, few):
+def test_fine_tuning_on_few_photos_keeps_a_share_of_the_change(data, trained, tmp_path):
+    def change(few):
         out, labels = tmp_path / str(few), {"labels": data, "init": trained, "method": "fine-tune"}
-        sets = {"joint.rate": rate, "labelled.few_photos": few}
-        return weights(udapart_jax.run(out=out, preset="smoke", set=sets, **labels).path)
+        run = udapart_jax.run(out=out, preset="smoke", set={"labelled.few_photos": few}, **labels)
+        before, after = (RunFolder(path).weights()["trained"] for path in (trained, run.path))
+        return after["params"]["logits"]["kernel"] - before["params"]["logits"]["kernel"]
 
-    np.testing.assert_equal(tuned(0.004, few=18), tuned(0.001, few=0))  # of 6 photos
+    whole = change(few=0)
+    assert np.abs(whole).max() > 1e-3
+    np.testing.assert_allclose(change(few=18), whole / 4, atol=1e-6)  # of 6 photos
 
 
 def test_the_paper_preset_trains_its_backbone_from_a_labelled_source(data, tmp_path):

@@ -122,7 +122,7 @@ QUICK: dict[str, Any] = {
         "render_augment": _MILD,
         "augment": _FRESH,
     },
-    "labelled": {"pictures": 600, "few_photos": 300},
+    "labelled": {"pictures": 600, "few_photos": 20},
     "source_only": {"continues": True},
     "self_training": {"threshold": 0.9, "mixed": 0.3, "masked": 0.1, "mask": 0.3, "blocks": 11},
     "crst": {"rounds": 2, "portion": 0.95, "growth": 0.02, "most": 0.98, "regulariser": 0.02},

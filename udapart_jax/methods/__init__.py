@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ml_collections import ConfigDict
 
 from udapart_jax.methods import bdl, cag, ccssl, crst, gmg, self_training, source_only, supervised
+from udapart_jax.methods.material import Material
 from udapart_jax.methods.rounds import Round
 from udapart_jax.training.loop import Phase
 
@@ -17,6 +18,7 @@ class Method(NamedTuple):
     locates: bool = True
     matches: bool = False
     labels: bool = False
+    say: Callable[[Material], float] = lambda _: 1.0  # the share of its change that is kept
 
 
 METHODS = {
@@ -28,5 +30,5 @@ METHODS = {
     "cag": Method(cag.phase, lambda config: 1 + config.cag.rounds),
     "ccssl": Method(ccssl.phase, lambda config: config.ccssl.rounds),
     "supervised": Method(supervised.phase, renders=False, locates=False, labels=True),
-    "fine-tune": Method(supervised.fine_tuning, locates=False, labels=True),
+    "fine-tune": Method(supervised.phase, locates=False, labels=True, say=supervised.say),
 }

@@ -37,14 +37,13 @@ class Round:
         terms: Mapping[str, Term],
         unseen: tuple[str, ...] = (),
         teacher_decay: float | None = None,
-        pace: float = 1.0,
     ) -> Phase:
         """With the user's own losses added."""
         config, own = self.material.config, self.material.plugins.losses
         weighted = {name: term._replace(weight=config.losses[name]) for name, term in own.items()}
         objective = Objective(
             {**terms, **{f"losses.{name}": term for name, term in weighted.items()}},
-            make_optimiser(config.joint, len(self.span), pace),
+            make_optimiser(config.joint, len(self.span)),
             self.span,
             () if own else unseen,
             config.joint.teacher_decay if teacher_decay is None else teacher_decay,

@@ -15,6 +15,7 @@ from udapart_jax.data.views import Views
 from udapart_jax.features import Draw
 from udapart_jax.matching.pool import vehicle_windows
 from udapart_jax.methods.domains import fixed_domain, fresh_domain
+from udapart_jax.methods.material import Material
 from udapart_jax.methods.rounds import Round
 from udapart_jax.parts import IGNORE, can_mirror, mirror_table
 from udapart_jax.training.loop import Phase
@@ -23,17 +24,20 @@ from udapart_jax.training.terms import Term
 
 # Real labels often leave out a vehicle's roof or sills, so their box needs more room.
 MARGIN = 0.15
-MOST_DRAWS = 8
+MOST_DRAWS = 32
 
 
-def fine_tuning(turn: Round) -> Phase:
-    """At the full rate, a few photos would overwrite more than they teach."""
-    assert turn.material.labelled is not None
-    count = len(turn.material.labelled[0])
-    return phase(turn, count / (count + turn.material.config.labelled.few_photos))
+def say(material: Material) -> float:
+    """Weights fitted to a few photos are better mixed with those they began as.
+
+    That gains more than a lower rate does (Wortsman et al., 2022).
+    """
+    assert material.labelled is not None
+    count = len(material.labelled[0])
+    return count / (count + material.config.labelled.few_photos)
 
 
-def phase(turn: Round, pace: float = 1.0) -> Phase:
+def phase(turn: Round) -> Phase:
     material, network = turn.material, turn.network
     assert material.labelled is not None
     config, (data, label_map) = material.config, material.labelled
@@ -60,7 +64,7 @@ def phase(turn: Round, pace: float = 1.0) -> Phase:
     else:
         domain = fresh_domain(network, views, augment, batch)
     terms = {"labels": Term(labelled("labels", class_of=class_of))}
-    return turn.phase({"labels": domain}, terms, pace=pace)
+    return turn.phase({"labels": domain}, terms)
 
 
 def first_parts(class_of: UInt8[np.ndarray, " parts"]) -> UInt8[np.ndarray, " 256"]:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+import optax
 
 from udapart_jax import cache, hosts
 from udapart_jax.evaluation import exhibits
@@ -77,7 +78,7 @@ class Trainer:
             if number + 1 < count:
                 latest["carried"] = carried_over(state)
                 hosts.from_leader(lambda: save_tree(file, latest))  # noqa: B023
-        return latest["trained"]
+        return optax.incremental_update(latest["trained"], trained, method.say(self.material))
 
     def _aside(self, name: str, phase: Callable[[], Phase]) -> Tree:
         place = RunFolder(self.folder.path / name)

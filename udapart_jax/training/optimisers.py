@@ -7,11 +7,8 @@ from ml_collections import ConfigDict
 WARM_UP = 0.05  # the share of a cosine schedule
 
 
-def make_optimiser(
-    settings: ConfigDict, steps: int, pace: float = 1.0
-) -> optax.GradientTransformation:
-    """`pace` is a share of the usual rate."""
-    whole = _at_one_rate(settings, pace * settings.rate, max(steps, 1))
+def make_optimiser(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
+    whole = _at_one_rate(settings, steps)
     if settings.backbone_rate == 1:
         return whole
     slower = optax.masked(
@@ -23,7 +20,8 @@ def make_optimiser(
     return optax.chain(whole, slower)
 
 
-def _at_one_rate(settings: ConfigDict, rate: float, steps: int) -> optax.GradientTransformation:
+def _at_one_rate(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
+    rate, steps = settings.rate, max(steps, 1)
     schedule = {
         "cosine": optax.warmup_cosine_decay_schedule(0.1 * rate, rate, int(WARM_UP * steps), steps),
         "poly": optax.polynomial_schedule(rate, 0, 0.9, steps),

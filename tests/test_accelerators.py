@@ -72,7 +72,8 @@ def test_the_matcher_lowers_for_cuda_and_tpu(accelerator):
         assert "stablehlo.while" in text
 
 
-def test_prediction_lowers_for_cuda_and_tpu(accelerator):
+def test_prediction_lowers_for_cuda_and_tpu(accelerator, monkeypatch):
+    monkeypatch.setattr(parallel, "is_recent_nvidia", lambda: False)  # no TPU has cuDNN
     network = Network.of(resolve("quick"), PARTS["car"])
     side = canvas_side(network, 448)
     shapes = shapes_of(network), Shape((32, side, side, 3), np.uint8), Shape((32,), np.float32)

@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 
 from benchmarks.inputs import planted
 from benchmarks.peers.search import correlating, torch_search, warped_cosines, warping
+from udapart_jax import parallel
 from udapart_jax.matching import similarity, spline
 from udapart_jax.matching.search import Search, match
 
@@ -147,7 +148,8 @@ def test_working_memory_does_not_grow_with_the_photos():
         photos = jax.ShapeDtypeStruct((count, *PHOTOS.shape[1:]), jnp.float16)
         return match.lower(photos, POOL).compile().memory_analysis().temp_size_in_bytes
 
-    assert working(3000) < 1.5 * working(3)
+    few = 3000 if parallel.has_accelerator() else 3  # it first fills VOLUME_BYTES
+    assert working(max(3000, 10 * few)) < 1.5 * working(few)
 
 
 def test_an_accelerators_chunks_give_the_same_matches(monkeypatch):

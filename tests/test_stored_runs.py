@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import udapart_jax
+from udapart_jax import parallel
 from udapart_jax.inference.run_folder import FORMAT
 
 STORED = Path(__file__).parent / "stored"
@@ -18,5 +19,6 @@ def test_a_stored_run_predicts_as_it_did_and_gets_a_report(version, tmp_path):
     run = shutil.copytree(STORED / f"format-{version}", tmp_path / "run")
     then = np.asarray(Image.open(STORED / f"format-{version}.png"))
     assert len(np.unique(then)) > 3
-    assert (udapart_jax.load(run)(STORED / "render.jpg").mask == then).mean() > 0.98
+    least = 0.97 if parallel.has_accelerator() else 0.98  # it resamples a small photo only once
+    assert (udapart_jax.load(run)(STORED / "render.jpg").mask == then).mean() > least
     assert "loss curves" in udapart_jax.report(run).read_text("utf-8")

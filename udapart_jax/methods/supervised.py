@@ -30,7 +30,7 @@ MOST_DRAWS = 32
 def say(material: Material) -> float:
     """Weights fitted to a few photos are better mixed with those they began as.
 
-    That gains more than a lower rate does (Wortsman et al., 2022).
+    That gains more than a lower rate does.
     """
     assert material.labelled is not None
     count = len(material.labelled[0])

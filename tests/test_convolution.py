@@ -92,16 +92,3 @@ def test_norms(norm, theirs):
         return norm.apply(variables, x + 3, mutable="batch_stats")[0]
 
     assert_agree(ours, theirs, [(3, 4, 5, 16), (16,), (16,)], 1e-4)
-
-
-def test_batch_norm_of_a_product(form):
-    def ours(x, kernel, scale, bias):
-        variables, norm = {"params": {"scale": scale, "bias": bias}}, BatchNorm(train=True)
-        inputs = x + 1, kernel, "float32"
-        return norm.apply(variables, *inputs, method="of_product", mutable="batch_stats")[0]
-
-    def theirs(x, kernel, scale, bias):
-        product = torch.einsum("bchw,cn->bnhw", x + 1, kernel)
-        return F.batch_norm(product, None, None, scale, bias, training=True)
-
-    assert_agree(ours, theirs, [(3, 4, 5, 8), (8, 32), (32,), (32,)], 1e-4)

@@ -4,7 +4,6 @@ All are padded by half the kernel on every side: "SAME" would shift the features
 """
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
@@ -21,13 +20,11 @@ class Conv(nn.Module):
     rate: int = 1
     dtype: DTypeLike = jnp.float32
 
-    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b oh ow width"]:
-        return convolved(x, self.weights(x.shape[-1]), self.stride, self.rate, self.dtype)
-
     @nn.compact
-    def weights(self, channels: int) -> Float[Array, "k k c width"]:
-        shape = self.size, self.size, channels, self.width
-        return self.param("kernel", nn.initializers.he_normal(), shape)
+    def __call__(self, x: Float[Array, "b h w c"]) -> Float[Array, "b oh ow width"]:
+        shape = self.size, self.size, x.shape[-1], self.width
+        kernel = self.param("kernel", nn.initializers.he_normal(), shape)
+        return convolved(x, kernel, self.stride, self.rate, self.dtype)
 
 
 def convolved(
@@ -41,22 +38,6 @@ def convolved(
     if parallel.has_accelerator():
         return cpu_kernels.native(x.astype(dtype), kernel.astype(dtype), stride, rate)
     return cpu_kernels.convolved(x, kernel, stride, rate, dtype)
-
-
-@jax.custom_vjp
-def gram(x: Float[Array, "b h w c"]) -> Float[Array, "c c"]:
-    """The product of each pair of channels, summed over all cells in float32."""
-    rows = x.reshape(-1, x.shape[-1])
-    columns = rows.T if parallel.has_accelerator() else cpu_kernels.transposed(rows)
-    return jnp.matmul(columns, rows, preferred_element_type=jnp.float32)
-
-
-def _gram_backward(x: Array, g: Float[Array, "c c"]) -> tuple[Array]:
-    """One product, where differentiating `gram` would take two."""
-    return (convolved(x, (g + g.T)[None, None], dtype=x.dtype).astype(x.dtype),)
-
-
-gram.defvjp(lambda x: (gram(x), x), _gram_backward)
 
 
 def convolved_enlarged(

@@ -106,8 +106,8 @@ def _for_tap(x: Array, g: Array, down: int, across: int, rate: int) -> Float[Arr
         x, g = (_shifted(x, -down, -across), g) if fewer_in else (x, _shifted(g, down, across))
         fewer_in = not fewer_in
     if fewer_in:
-        return _dot(transposed(_rows(x)), _rows(g))
-    return transposed(stored(_dot(transposed(_rows(g)), _rows(x))))
+        return _dot(_transposed(_rows(x)), _rows(g))
+    return _transposed(stored(_dot(_transposed(_rows(g)), _rows(x))))
 
 
 def _is_wide(rate: int, x: Array) -> bool:
@@ -141,7 +141,7 @@ def _padded(x: Float[Array, "b h w c"], rows: tuple[int, int], columns: tuple[in
     return jax.lax.pad(x, x.dtype.type(0), [(0, 0, 0), (*rows, 0), (*columns, 0), (0, 0, 0)])
 
 
-def transposed(x: Float[Array, "m n"]) -> Float[Array, "n m"]:
+def _transposed(x: Float[Array, "m n"]) -> Float[Array, "n m"]:
     """In strips: XLA goes cell by cell, which for long rows misses the cache every time."""
     if x.shape[1] >= 64 and x.shape[1] % 16 == 0:
         x = laid_out(x.reshape(len(x), -1, 16).swapaxes(0, 1))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
@@ -18,17 +17,6 @@ from udapart_jax.models.norms import BatchNorm
 from udapart_jax.parallel import stored
 
 MULTI_GRID = (1, 2, 4)
-WIDENING = 4
-
-
-@jax.custom_jvp
-def _rectified(x: Array) -> Array:
-    """A ReLU whose gradient needs only its result, so cuDNN can apply it within a convolution."""
-    return jnp.maximum(x, 0)
-
-
-# XLA would turn `result > 0` back into `x > 0`.
-_rectified.defjvps(lambda tangent, result, _: jnp.where(result == 0, 0, tangent))
 
 
 class Block(nn.Module):
@@ -36,7 +24,7 @@ class Block(nn.Module):
     bottleneck: bool
     stride: int
     rates: tuple[int, int]  # Of the first 3×3 convolution, and of the second if there is one.
-    norm: Callable[..., BatchNorm]
+    norm: Callable[..., nn.Module]
     dtype: DTypeLike
 
     @nn.compact
@@ -46,21 +34,14 @@ class Block(nn.Module):
             layers = [(self.width, 1, 1, 1), layers[0], (4 * self.width, 1, 1, 1)]
         y = x
         for number, layer in enumerate(layers, 1):
-            y = self._normalised(y, layer, f"conv{number}", f"bn{number}")
+            y = Conv(*layer, dtype=self.dtype, name=f"conv{number}")(y)
+            y = self.norm(name=f"bn{number}")(y)
             if number < len(layers):
                 y = nn.relu(y)
         if self.stride > 1 or x.shape[-1] != y.shape[-1]:
-            x = self._normalised(
-                x, (y.shape[-1], 1, self.stride, 1), "downsample_0", "downsample_1"
-            )
-        return stored(_rectified(x + y).astype(self.dtype))
-
-    @nn.nowrap
-    def _normalised(self, x: Array, layer: tuple[int, int, int, int], *names: str) -> Array:
-        conv, norm = Conv(*layer, dtype=self.dtype, name=names[0]), self.norm(name=names[1])
-        if conv.size == conv.stride == 1 and conv.width >= WIDENING * x.shape[-1]:
-            return norm.of_product(x, conv.weights(x.shape[-1])[0, 0], self.dtype)
-        return norm(conv(x))
+            x = Conv(y.shape[-1], 1, self.stride, dtype=self.dtype, name="downsample_0")(x)
+            x = self.norm(name="downsample_1")(x)
+        return stored(nn.relu(x + y).astype(self.dtype))
 
 
 class ResNet(nn.Module):

@@ -98,7 +98,7 @@ def compiler_options() -> dict[str, Any] | None:
             "xla_disable_hlo_passes": "cse_barrier_expander",
             "xla_cpu_prefer_vector_width": 512,
         },
-        # Compiling and tuning its own matmuls takes far longer than they save over cuBLAS.
+        # Unlike cuBLAS's, its own matmuls are slow to compile and copy their inputs to pad them.
         "gpu": {"xla_gpu_enable_triton_gemm": False},
     }.get(jax.default_backend())
 

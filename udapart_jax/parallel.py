@@ -92,7 +92,7 @@ def memory() -> int:
 
 def compiler_options() -> dict[str, Any] | None:
     """For `jax.jit`."""
-    return {
+    by_backend: dict[str, dict[str, Any]] = {
         # XLA would drop the barriers of `stored` before it fuses.
         "cpu": {
             "xla_disable_hlo_passes": "cse_barrier_expander",
@@ -100,7 +100,8 @@ def compiler_options() -> dict[str, Any] | None:
         },
         # Unlike cuBLAS's, its own matmuls are slow to compile and copy their inputs to pad them.
         "gpu": {"xla_gpu_enable_triton_gemm": False},
-    }.get(jax.default_backend())
+    }
+    return by_backend.get(jax.default_backend())
 
 
 def stored(x: Array) -> Array:

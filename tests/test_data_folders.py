@@ -53,6 +53,24 @@ def test_what_is_written_is_read(folder):
     assert Image.open(folder / "masks/a.png").mode == "P"
 
 
+def test_a_set_in_another_letter_case(folder):
+    for name in ("masks/a.png", "masks/sub", "masks", "images", "parts.json", "viewpoints.csv"):
+        (folder / name).rename((folder / name).with_name((folder / name).name.upper()))
+    data = open_data(f"{folder.parent}:Set")
+    assert data.parts == PARTS and [item.name for item in data.items] == NAMES
+    assert data.items[1].viewpoint == Viewpoint(100, 5.5)
+    assert all((item.mask() == MASK).all() for item in data.items)
+    assert [item.name for item in open_photos(folder).items] == NAMES
+    assert len(open_photos(folder.parent)) == len(NAMES)  # and no mask among them
+
+
+def test_photos_that_differ_only_in_letter_case_keep_their_own_masks(folder):
+    photo(folder / "images/A.jpg")
+    write_mask(folder / "masks/A.png", MASK * 0)
+    drawn = {item.name: item.mask().any() for item in open_data(folder).items}
+    assert drawn == dict.fromkeys(NAMES, True) | {"A.jpg": False}
+
+
 def test_photos_of_a_data_set_come_without_labels(folder):
     (folder / "parts.json").write_text("never read")
     photos = open_photos(str(folder))

@@ -181,6 +181,15 @@ def test_via_shapes(tmp_path, shape, inside):
     assert (data.items[0].mask() != inside).sum() < 0.015 * inside.sum()
 
 
+def test_via_names_typed_in_several_ways_are_one_part(tmp_path):
+    path = via(tmp_path, RECT, {"name": "Front door"})
+    document = json.loads(path.read_text())
+    other = {"shape_attributes": RECT | {"x": 60}, "region_attributes": {"name": "front_door"}}
+    document["a.jpg1"]["regions"].append(other)
+    data = open_data(save(path, document))
+    assert data.parts == ("background", "Front door") and data.items[0].mask().sum() == 800
+
+
 def test_via_asks_which_attribute_names_the_part(tmp_path):
     path = via(tmp_path, RECT, {"kind": "wheel", "state": "dented"})
     with pytest.raises(InputError, match=r"attributes kind, state; .*via\.json:kind"):

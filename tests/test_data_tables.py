@@ -49,11 +49,24 @@ def read(tmp_path):
         (CLEAN.replace("270", "-90"), "utf-8"),
         (CLEAN.replace("270", "−90°"), "utf-8"),
         (CLEAN.replace("sub/é", "photos\\sub\\e\u0301"), "utf-8"),
+        (CLEAN.upper(), "utf-8"),
+        (CLEAN.replace(".jpg", ""), "utf-8"),
+        (CLEAN.replace("sub/é", "Photos/Sub/É"), "utf-8"),
+        (CLEAN.replace("a.jpg", "C:\\Cars\\a.jpg").replace("sub/", "/mnt/cars/sub/"), "utf-8"),
     ],
 )
 def test_a_table_from_a_spreadsheet(read, text, encoding):
     viewpoints = [item.viewpoint for item in read(text, encoding)]
     assert viewpoints == [None, Viewpoint(22.5, -5), Viewpoint(270, 10)]
+
+
+def test_a_name_that_fits_two_photos_is_refused_unless_it_is_exact(read, tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "photos/a.png")
+    assert [item.name for item in read("file,view\na.png,left\n", count=4) if item.viewpoint] == [
+        "a.png"
+    ]
+    with pytest.raises(InputError, match=r"line 2: a could be a\.jpg, a\.png"):
+        read("file,view\na,left\n", count=4)
 
 
 def test_coarse_views_and_boxes(read):
@@ -75,6 +88,7 @@ def test_rows_may_name_photos_outside_a_sample(read):
     ("text", "cause"),
     [
         (CLEAN + "z.jpg,0,0\n", r"views\.csv, line 4: no photo is named 'z\.jpg'"),
+        (CLEAN + "other/a.jpg,0,0\n", r"no photo is named 'other/a\.jpg'"),
         (CLEAN + "a.jpg,0,0\n", r"line 4: a\.jpg has an earlier row"),
         (CLEAN.replace("22.5", "22,5"), "line 2: more cells than columns"),
         (CLEAN.replace("22.5", "nan"), "line 2: the azimuth 'nan' is not a number"),
@@ -122,6 +136,7 @@ def test_unlisted_parts_are_background(tmp_path):
         ({"a": {"model": ["roof"], "data": ["tire"]}}, "the data has no part 'tire'"),
         ({"a": {"model": ["roof"]}}, 'needs a list of names under "data"'),
         ({k: {"model": ["roof"], "data": []} for k in "ab"}, "'roof' is in both 'a' and 'b'"),
+        ({k: {"model": [k], "data": []} for k in ("roof", "Roof")}, "'roof' is in both"),
         (["roof"], "must be"),
     ],
 )
@@ -130,8 +145,33 @@ def test_bad_label_maps(tmp_path, members, cause):
         load(tmp_path, members)
 
 
+def test_a_map_as_people_type_it(tmp_path):
+    wheel = {"Model": ["Wheel left", "WHEEL-RIGHT"], "Data": ["Tyre "]}
+    found = load(tmp_path, {"Background": {"model": [], "data": ["glass"]}, "wheel": wheel})
+    assert found.classes == ("background", "wheel")
+    assert (found.from_model[:4].tolist(), found.from_data[:3].tolist()) == (
+        [0, 1, 1, 0],
+        [0, 0, 1],
+    )
+
+
+@pytest.mark.parametrize(("other", "expected"), [([], [0, 1, 1]), (["Tyre"], [0, 1, 2])])
+def test_two_spellings_in_the_data_are_one_part_unless_both_are_listed(tmp_path, other, expected):
+    members = {"a": {"model": [], "data": ["tyre"]}, "b": {"model": [], "data": other}}
+    (tmp_path / "map.json").write_text(json.dumps(members))
+    found = load_label_map(tmp_path / "map.json", MODEL, ("background", "tyre", "Tyre"))
+    assert found.from_data[:3].tolist() == expected
+
+
+def test_a_class_listed_twice_is_refused(tmp_path):
+    line = '"wheel": {"model": [], "data": []}'
+    (tmp_path / "map.json").write_text(f"{{{line}, {line}}}")
+    with pytest.raises(InputError, match=r"map\.json: listed more than once: wheel$"):
+        load_label_map(tmp_path / "map.json", MODEL, DATA)
+
+
 def test_without_a_map_names_must_agree():
-    found = load_label_map(None, MODEL, ("background", "roof", "wheel_left", "wheel_right"))
+    found = load_label_map(None, MODEL, ("background", "Roof", "wheel left", "wheel_right"))
     assert (found.classes, found.from_data[:4].tolist()) == (MODEL, [0, 3, 1, 2])
     with pytest.raises(InputError, match=r"the model lacks glass, tyre.*--label-map"):
         load_label_map(None, MODEL, DATA)

@@ -64,6 +64,8 @@ class Request:
     def __post_init__(self) -> None:
         if isinstance(self.set, Mapping):
             self.set = [f"{key}={value}" for key, value in self.set.items()]
+        elif isinstance(self.set, str):
+            self.set = [self.set]
         for name in (*PATHS, *TEXTS):
             if (place := getattr(self, name)) is not None and not is_url(place):
                 local = os.path.expanduser(place)  # noqa: PTH111 (`Path` would make "" into ".")

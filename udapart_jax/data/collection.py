@@ -125,6 +125,11 @@ def part_name(label: str) -> str:
     return BACKGROUND if label.strip("_ ").lower() == BACKGROUND else label.strip()
 
 
+def part_key(name: str) -> str:
+    """The same for `Front door`, `front-door` and `front_door`."""
+    return "_".join(name.casefold().replace("-", " ").replace("_", " ").split())
+
+
 def listing(names: Sequence[str], most: int = 5) -> str:
     """A few of `names`, short enough for a one-line message."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""

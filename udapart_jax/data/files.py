@@ -11,7 +11,7 @@ from typing import Any
 from udapart_jax import cache
 from udapart_jax.errors import InputError
 
-_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir")
+_SYSTEM_FOLDERS = ("__macosx", "@eadir")
 
 
 @contextmanager
@@ -26,9 +26,9 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise InputError(f"{path}: {' '.join(cause.split())}") from error
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, **options: Any) -> Any:
     with reading(path, "valid JSON"):
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), **options)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -52,17 +52,30 @@ def plain_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
 
 
+def folded(name: str) -> str:
+    """The same for all names that are one file on Windows and macOS."""
+    return plain_name(name).casefold()
+
+
+def child(folder: Path, name: str) -> Path:
+    """`folder / name`, in whatever letter case it is there."""
+    if (folder / name).exists():
+        return folder / name
+    alike = (path for path in folder.glob("*") if folded(path.name) == folded(name))
+    return min(alike, default=folder / name)
+
+
 def list_files(folder: Path, suffixes: tuple[str, ...], skip: tuple[str, ...] = ()) -> list[str]:
     """Sorted relative paths below `folder`, without hidden files or folders named in `skip`."""
     names: list[str] = []
-    seen = set()
+    seen, skip = set(), skip + _SYSTEM_FOLDERS
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
         if real in seen:  # a link back up the tree
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in skip + _SYSTEM_FOLDERS)
+        folders[:] = sorted(f for f in folders if f[0] != "." and f.lower() not in skip)
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         names += (prefix + f for f in files if f[0] != "." and f.lower().endswith(suffixes))
     return sorted(names)

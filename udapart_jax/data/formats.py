@@ -8,7 +8,7 @@ from typing import Any
 
 from udapart_jax.data import coco, epfl, labelled_folder, pascal3d, pascal_part, uda_part, via
 from udapart_jax.data.collection import Collection, Item, listing
-from udapart_jax.data.files import read_json, read_text
+from udapart_jax.data.files import child, folded, read_json, read_text
 from udapart_jax.data.photos import list_photos
 from udapart_jax.data.viewpoints import with_viewpoints
 from udapart_jax.errors import InputError
@@ -80,11 +80,12 @@ def _open(place: Path, split: str | None, category: str, labels: bool) -> Collec
 
 
 def _open_split(folder: Path, split: str, category: str, labels: bool) -> Collection:
-    named = [file for file in _annotation_files(folder) if split in re.split(r"[_.-]", file.stem)]
+    files, own = _annotation_files(folder), child(folder, split)
+    named = [file for file in files if folded(split) in re.split(r"[_.-]", folded(file.stem))]
     # `val/` may be a whole data set, or only the photos of `annotations/instances_val.json`.
-    only_photos = labels and named and not _is_labelled(folder / split)
-    if (folder / split).is_dir() and not only_photos:
-        return _open(folder / split, None, category, labels)
+    only_photos = labels and named and not _is_labelled(own)
+    if own.is_dir() and not only_photos:
+        return _open(own, None, category, labels)
     if annotated := _read_only_one(folder, named, labels):
         return annotated
     others = listing(sorted(path.name for path in folder.glob("[!.]*") if path.is_dir()))
@@ -93,26 +94,26 @@ def _open_split(folder: Path, split: str, category: str, labels: bool) -> Collec
 
 def _open_with_labels(folder: Path) -> Collection:
     masks = labelled_folder.recognise(folder)
-    files = [] if masks and (folder / "parts.json").exists() else _annotation_files(folder)
+    files = [] if masks and child(folder, "parts.json").exists() else _annotation_files(folder)
     if annotated := _read_only_one(folder, files, labels=True):
         return annotated
     if masks:
         return labelled_folder.read(folder)
     if splits := sorted(path.name for path in folder.glob("[!.]*") if _is_labelled(path)):
         raise InputError(f"{folder}: holds {listing(splits)}; choose one: {folder}:{splits[0]}")
-    photos, table = _plain_folder(folder), folder / "viewpoints.csv"
+    photos, table = _plain_folder(folder), child(folder, "viewpoints.csv")
     return with_viewpoints(photos, table) if table.exists() else photos
 
 
 def _is_labelled(folder: Path) -> bool:
     """A quick look for the usual names. No file is opened."""
     usual = ("masks", "annotations.json", "_annotations.coco.json", "via_region_data.json")
-    return any((folder / name).exists() for name in usual)
+    return folder.is_dir() and any(path.name.lower() in usual for path in folder.glob("*"))
 
 
 def _plain_folder(folder: Path) -> Collection:
-    if _is_labelled(folder) and (folder / "images").is_dir():
-        folder = folder / "images"
+    if _is_labelled(folder):
+        folder = labelled_folder.images_of(folder)
     items = tuple(Item(name, folder / name) for name in list_photos(folder))
     if not items:
         raise InputError(f"{folder}: holds no photo (JPEG, PNG, WebP, HEIC, AVIF, TIFF or BMP)")
@@ -120,8 +121,8 @@ def _plain_folder(folder: Path) -> Collection:
 
 
 def _annotation_files(folder: Path) -> list[Path]:
-    files = sorted([*folder.glob("[!.]*"), *folder.glob("annotations/[!.]*")])
-    usual = [file for file in files if file.name == "annotations.json"]
+    files = sorted([*folder.glob("[!.]*"), *child(folder, "annotations").glob("[!.]*")])
+    usual = [file for file in files if file.name.lower() == "annotations.json"]
     return usual or [file for file in files if file.suffix.lower() in _ANNOTATIONS]
 
 

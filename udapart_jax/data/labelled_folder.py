@@ -14,7 +14,7 @@ from PIL.PngImagePlugin import PngInfo
 
 from udapart_jax import cache
 from udapart_jax.data.collection import Collection, Item, listing, part_name
-from udapart_jax.data.files import list_files, plain_name, read_json
+from udapart_jax.data.files import child, folded, list_files, plain_name, read_json
 from udapart_jax.data.masks import MaskFile, require_foreground
 from udapart_jax.data.photos import SUFFIXES, list_photos
 from udapart_jax.data.viewpoints import with_viewpoints
@@ -88,29 +88,27 @@ def write_parts(folder: Path, parts: Sequence[str]) -> None:
 
 
 def recognise(folder: Path) -> bool:
-    return (folder / "masks").is_dir()
+    return child(folder, "masks").is_dir()
+
+
+def images_of(folder: Path) -> Path:
+    return images if (images := child(folder, "images")).is_dir() else folder
 
 
 def read(folder: Path) -> Collection:
-    parts = _read_parts(folder / "parts.json")
-    images = folder / "images" if (folder / "images").is_dir() else folder
-    photos = list_photos(images)
-    masks = {
-        plain_name(_stem(name)): MaskFile(folder / "masks" / name, len(parts))
-        # Of two files with one stem, the PNG comes last and wins.
-        for name in sorted(list_files(folder / "masks", SUFFIXES), key=lambda n: n.endswith(".png"))
-    }
-    if not masks:
-        raise InputError(f"{folder / 'masks'}: holds no mask")
-    require_foreground(list(masks.values()))
+    parts, images = _read_parts(child(folder, "parts.json")), images_of(folder)
+    photos, masks = list_photos(images), _masks(child(folder, "masks"), len(parts))
+    stems = [_stem(name) for name in mask_names(photos)]
+    # Letter case counts only where it is all that tells two files apart.
+    distinct = all(len(set(map(folded, names))) == len(names) for names in (stems, masks))
+    spelt = folded if distinct else plain_name
+    unused = {spelt(stem): stem for stem in masks}
 
     items: list[Item] = []
     unlabelled = []
-    for name, mask_name in zip(photos, mask_names(photos), strict=True):
-        if mask := masks.pop(plain_name(_stem(mask_name)), None) or masks.pop(
-            plain_name(name), None
-        ):
-            items.append(Item(name, images / name, labels=mask))
+    for name, stem in zip(photos, stems, strict=True):
+        if own := unused.pop(spelt(stem), None) or unused.pop(spelt(name), None):
+            items.append(Item(name, images / name, labels=masks.pop(own)))
         else:
             unlabelled.append(name)
     if photos and not items:
@@ -122,8 +120,18 @@ def read(folder: Path) -> Collection:
     notes = [f"{images}: left out for want of a mask: {listing(unlabelled)}"] if unlabelled else []
     kind = "labelled folder" if photos else "masks without photos"
     collection = Collection(folder, kind, tuple(items), parts, tuple(notes))
-    table = folder / "viewpoints.csv"
+    table = child(folder, "viewpoints.csv")
     return with_viewpoints(collection, table) if photos and table.exists() else collection
+
+
+def _masks(folder: Path, part_count: int) -> dict[str, MaskFile]:
+    """By stem. Of two files with one stem, the PNG wins."""
+    names = sorted(list_files(folder, SUFFIXES), key=lambda name: name.lower().endswith(".png"))
+    masks = {plain_name(_stem(name)): MaskFile(folder / name, part_count) for name in names}
+    if not masks:
+        raise InputError(f"{folder}: holds no mask")
+    require_foreground(list(masks.values()))
+    return masks
 
 
 def _stem(name: str) -> str:

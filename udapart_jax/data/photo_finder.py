@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from udapart_jax.data.collection import Item, listing
-from udapart_jax.data.files import plain_name
+from udapart_jax.data.files import folded, plain_name
 from udapart_jax.data.photos import list_photos
 from udapart_jax.errors import InputError
 
@@ -19,7 +19,7 @@ def find_photos(annotations: Path, names: Sequence[str]) -> list[Item]:
     root = Path(os.path.normpath(folder / "..")) if beside else folder
     by_file_name: dict[str, list[str]] = defaultdict(list)
     for photo in list_photos(root):
-        by_file_name[plain_name(photo).rpartition("/")[2].casefold()].append(photo)
+        by_file_name[folded(photo).rpartition("/")[2]].append(photo)
 
     def likeness(photo: str, name: str) -> tuple[int, bool]:
         ours, theirs = plain_name(photo).split("/"), name.split("/")
@@ -29,7 +29,7 @@ def find_photos(annotations: Path, names: Sequence[str]) -> list[Item]:
     def find(name: str) -> Path:
         if (folder / name).is_file():
             return folder / name
-        photos = by_file_name[name.rpartition("/")[2].casefold()]
+        photos = by_file_name[folded(name).rpartition("/")[2]]
         best = max((likeness(photo, name) for photo in photos), default=None)
         photos = [photo for photo in photos if likeness(photo, name) == best]
         if len(photos) > 1:

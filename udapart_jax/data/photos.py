@@ -21,9 +21,9 @@ Box = tuple[int, int, int, int]
 Size = tuple[int, int]
 
 MAX_PIXELS = 120_000_000
-SUFFIXES = tuple(
-    f".{s}"
-    for s in ("jpg", "jpeg", "jfif", "png", "webp", "heic", "heif", "avif", "tif", "tiff", "bmp")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif"),
+    *(".tif", ".tiff", ".bmp"),
 )
 
 pillow_heif.register_heif_opener()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from udapart_jax.data.coco import Regions
-from udapart_jax.data.collection import Collection, listing, part_name, skipped_notes
+from udapart_jax.data.collection import Collection, listing, part_key, part_name, skipped_notes
 from udapart_jax.data.files import reading
 from udapart_jax.data.photo_finder import find_photos
 from udapart_jax.data.tables import read_csv
@@ -59,6 +59,7 @@ def read(path: Path, document: Any, attribute: str | None, labels: bool) -> Coll
         attribute = _part_attribute(path, [r for photo in regions for r in photo], attribute)
         skipped = defaultdict(list)
         outlines = defaultdict(list)
+        spellings: dict[str, str] = {}  # Names are typed afresh for each region; the first stays.
         for item, photo in zip(items, regions, strict=True):
             for region in photo:
                 names = _values(region["region_attributes"].get(attribute))
@@ -69,7 +70,8 @@ def read(path: Path, document: Any, attribute: str | None, labels: bool) -> Coll
                 elif not names:
                     skipped[f"regions with no `{attribute}`"].append(item.name)
                 else:
-                    outlines[item.name].append((part_name(names[0]), ring))
+                    name = spellings.setdefault(part_key(names[0]), part_name(names[0]))
+                    outlines[item.name].append((name, ring))
     named = {name for photo in outlines.values() for name, _ in photo}
     if not named:
         raise InputError(f"{path}: no named region has an area")

@@ -6,17 +6,17 @@ Folders named for the coarse views may stand in for it.
 import math
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 
 from udapart_jax.data.collection import Collection, Item, Viewpoint, listing
-from udapart_jax.data.files import plain_name
+from udapart_jax.data.files import folded, plain_name
 from udapart_jax.data.photos import Box, list_photos
 from udapart_jax.data.tables import read_csv
 from udapart_jax.errors import InputError
@@ -39,28 +39,14 @@ def with_viewpoints(collection: Collection, csv_path: Path | str) -> Collection:
     Items that no row names stay as they are. A row may name a photo outside the collection, which
     may be a sample, but not one that does not exist.
     """
-    table = Path(csv_path)
-    real_folder = cache(os.path.realpath)
-
-    def spelling(path: Path) -> str:
-        return plain_name(f"{real_folder(path.parent)}/{path.name}")
-
-    items = list(collection.items)
-    by_name = {plain_name(item.name): i for i, item in enumerate(items)}
-    by_path = {spelling(item.path): i for i, item in enumerate(items) if item.crop is None}
-    bases = (collection.place, collection.place / "images", table.parent)
+    table, items = Path(csv_path), list(collection.items)
+    find = _finder(collection, table.parent)
     found: dict[int, dict[str, Any]] = {}
     for where, row in _sorted_rows(table, items) if table.is_dir() else read_csv(table, _FILE):
         if not row.keys() & {"azimuth", "view"}:
             raise InputError(f"{table}: needs an `azimuth` or a `view` column")
         name = plain_name(next(row[key] for key in _FILE if key in row))
-        index = by_name.get(name)
-        if index is None:
-            paths = [base / name for base in bases]
-            index = next((by_path[key] for key in map(spelling, paths) if key in by_path), None)
-            if index is None and not any(map(os.path.isfile, paths)):
-                raise InputError(f"{where}: no photo is named {name!r} in {collection.place}")
-        facts = _facts(where, row)
+        index, facts = find(where, name), _facts(where, row)
         if index is not None and found.setdefault(index, facts) != facts:
             raise InputError(f"{where}: {name} has an earlier row or folder that says otherwise")
     if not found:
@@ -80,6 +66,45 @@ def viewpoint_row(item: Item) -> dict[str, Any]:
         **{key: value for key, value in known.items() if value is not None},
         **dict(zip(_CORNERS, item.box or (), strict=False)),
     }
+
+
+def _finder(collection: Collection, beside: Path) -> Callable[[str, str], int | None]:
+    """From a row's place and file name to an item's index, or None for some other photo."""
+    real_folder, items = cache(os.path.realpath), collection.items
+
+    def spelling(path: Path) -> str:
+        return plain_name(f"{real_folder(path.parent)}/{path.name}")
+
+    by_name = {plain_name(item.name): i for i, item in enumerate(items)}
+    by_path = {spelling(item.path): i for i, item in enumerate(items) if item.crop is None}
+    as_typed = defaultdict(list)  # in any letter case, with or without the extension
+    for index, item in enumerate(items):
+        for key in {folded(item.name), folded(item.name).removesuffix(item.path.suffix.lower())}:
+            as_typed[key].append(index)
+
+    def find(where: str, name: str) -> int | None:
+        if name in by_name:
+            return by_name[name]
+        paths = [base / name for base in (collection.place, collection.place / "images", beside)]
+        index = next((by_path[key] for key in map(spelling, paths) if key in by_path), None)
+        if index is not None or any(map(os.path.isfile, paths)):
+            return index
+        alike = next(filter(None, map(as_typed.get, _tails(folded(name), collection.place))), None)
+        if not alike:
+            raise InputError(f"{where}: no photo is named {name!r} in {collection.place}")
+        if len(alike) > 1:
+            raise InputError(f"{where}: {name} could be {listing([items[i].name for i in alike])}")
+        return alike[0]
+
+    return find
+
+
+def _tails(name: str, folder: Path) -> list[str]:
+    """What a path may be within the folder, longest first. A full one is from another machine."""
+    steps, is_full = name.split("/"), bool(PureWindowsPath(name).anchor)
+    inside = folded(folder.absolute().name), "images"
+    starts = [n for n in range(len(steps)) if is_full or n == 0 or steps[n - 1] in inside]
+    return ["/".join(steps[start:]) for start in starts]
 
 
 def _sorted_rows(folder: Path, items: list[Item]) -> Iterator[tuple[str, dict[str, str]]]:

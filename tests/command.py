@@ -11,13 +11,17 @@ import subprocess
 import sys
 
 
+def flags(devices=1):
+    """At these sizes, LLVM's optimising takes longer than it saves."""
+    quick = "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+    return f"--xla_force_host_platform_device_count={devices} {quick}"
+
+
 def start(cache, *words, devices=1, prefix=(), **settings):
     settings |= {
         "UDAPART_CACHE": cache,
         "JAX_PLATFORMS": "cpu",
-        # At these sizes, optimising takes longer than it saves.
-        "XLA_FLAGS": f"--xla_force_host_platform_device_count={devices} "
-        "--xla_backend_optimization_level=0",
+        "XLA_FLAGS": flags(devices),
     }
     return subprocess.Popen(
         [*prefix, sys.executable, __file__, *map(str, words)],

@@ -6,6 +6,8 @@ import command
 import pytest
 
 os.environ["JAX_PLATFORMS"] = os.environ.get("JAX_PLATFORMS", "cpu")
+if os.environ["JAX_PLATFORMS"] == "cpu":
+    os.environ.setdefault("XLA_FLAGS", command.flags())
 os.environ["TPU_SKIP_MDS_QUERY"] = "1"
 os.environ["NO_GCE_CHECK"] = "true"
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command import flags
 
 
 def update_on(devices, folder):
-    path, flag = folder / f"{devices}.npz", f"--xla_force_host_platform_device_count={devices}"
-    script = Path(__file__).with_name("one_update.py")
-    settings = {"XLA_FLAGS": flag, "JAX_PLATFORMS": "cpu"}
+    path, script = folder / f"{devices}.npz", Path(__file__).with_name("one_update.py")
+    settings = {"XLA_FLAGS": flags(devices), "JAX_PLATFORMS": "cpu"}
     subprocess.run([sys.executable, script, path], env=os.environ | settings, check=True)
     result = np.load(path)
     assert result["devices"] == devices

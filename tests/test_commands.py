@@ -13,6 +13,7 @@ from safetensors.numpy import load_file
 
 import udapart_jax
 from udapart_jax.cli import main
+from udapart_jax.data.photos import list_photos
 from udapart_jax.inference.run_folder import RunFolder
 from udapart_jax.parts import IGNORE, PARTS
 
@@ -47,6 +48,10 @@ def trained(data, tmp_path_factory):
         patch.setenv("UDAPART_CACHE", str(tmp_path_factory.mktemp("own-cache")))
         assert run(data / "images", out) == 0
     return out
+
+
+def test_a_run_folder_among_the_photos_adds_none(trained):
+    assert list(trained.rglob("*.jpg")) and list_photos(trained.parent) == []
 
 
 def test_a_run_learns_from_both_domains_and_shows_pictures(trained):

@@ -111,6 +111,17 @@ def test_a_folder_as_people_keep_it(tmp_path):
     assert [item.name for item in open_photos(str(tmp_path / "B.JPG")).items] == ["B.JPG"]
 
 
+def test_what_udapart_wrote_among_the_photos_is_no_photo(tmp_path, monkeypatch):
+    monkeypatch.setenv("UDAPART_CACHE", str(tmp_path / "cache"))
+    theirs = ["claim/exhibits/a.jpg", "results.png", "spec-sheet.jpg"]
+    for name in [*theirs, "run/exhibits/renders-0.jpg", "study/results.png", "cache/renders/a.jpg"]:
+        save(tmp_path / name)
+    for name in ("run/run.json", "study/results.md"):
+        (tmp_path / name).touch()
+    Image.new("RGB", (8, 8)).save(tmp_path / "fine-sheet.jpg", comment="udapart viewpoints 0a")
+    assert [item.name for item in open_photos(tmp_path).items] == theirs
+
+
 def test_folders_with_nothing_to_read(tmp_path):
     with pytest.raises(InputError, match="absent: no such file or folder"):
         open_photos(str(tmp_path / "absent"))

@@ -56,8 +56,7 @@ def _estimate(arguments: Namespace, material: Material) -> None:
 
 def _photos(arguments: Namespace, material: Material, spec: str, labelled: bool) -> Photos:
     claim(arguments.out)
-    found, sheet = open_photos(spec, material.category.name), sheet_file(arguments.out).resolve()
-    found = replace(found, items=tuple(i for i in found.items if i.path.resolve() != sheet))
+    found = open_photos(spec, material.category.name)
     if labelled:
         found = with_viewpoints(found, arguments.viewpoints or found.place)
     material.check("match" if arguments.method == "matcher" else "locate", "viewpoint")

@@ -68,10 +68,10 @@ def child(folder: Path, name: str) -> Path:
 def list_files(folder: Path, suffixes: tuple[str, ...], skip: tuple[str, ...] = ()) -> list[str]:
     """Sorted relative paths below `folder`, without hidden files or folders named in `skip`."""
     names: list[str] = []
-    seen, skip = set(), skip + _SYSTEM_FOLDERS
+    seen, skip = {str(cache.root() / "renders")}, skip + _SYSTEM_FOLDERS
     for parent, folders, files in os.walk(folder, followlinks=True):
         real = os.path.realpath(parent)
-        if real in seen:  # a link back up the tree
+        if real in seen:  # a link back up the tree, or the cache's renders
             folders.clear()
             continue
         seen.add(real)

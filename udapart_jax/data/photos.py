@@ -4,9 +4,10 @@ Sizes are (height, width). Boxes are (x0, y0, x1, y1) in upright pixels, counted
 and y1 exclusive.
 """
 
+import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -25,14 +26,28 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".hif", ".avif"),
     *(".tif", ".tiff", ".bmp"),
 )
+SHEET_MARK = b"udapart viewpoints "  # begins a contact sheet's JPEG comment
+_LIKE_OURS = re.compile(r"(^|/)(exhibits/[^/]+|results\.png|[^/]*-sheet\.jpg)$")
 
 pillow_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules
 
 
 def list_photos(folder: Path) -> list[str]:
-    """The relative paths of the photos below `folder`. No file is opened."""
-    return list_files(folder, SUFFIXES, skip=("masks", "overlays"))
+    """The relative paths of the photos below `folder`, but for udapart's own pictures."""
+    names = list_files(folder, SUFFIXES, skip=("masks", "overlays"))
+    return [name for name in names if not (_LIKE_OURS.search(name) and _is_ours(folder / name))]
+
+
+def _is_ours(path: Path) -> bool:
+    """An --out may lie among the photos, and must not change them for the next command."""
+    if path.parent.name == "exhibits":
+        return (path.parents[1] / "run.json").exists()
+    if path.name == "results.png":
+        return path.with_suffix(".md").exists()
+    with suppress(InputError), opened(path) as image:
+        return image.info.get("comment", b"").startswith(SHEET_MARK)
+    return False
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def _sections(run: RunFolder) -> Iterator[tuple[str, str, Iterable[str]]]:
     yield "Scores", "", _scores(run)
     yield (
         "Least certain photos",
-        "If you label any photos for fine-tuning, start with these.",
+        "Check these first. To fine-tune, label typical photos too.",
         shown("uncertain") + _names(exhibits.figures(run, "uncertain").get("names", [])),
     )
     yield "Renders", "Some of the pictures trained on, with their labels.", shown("renders")

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from udapart_jax import cache
 from udapart_jax.data.collection import Item, Viewpoint
-from udapart_jax.data.photos import opened
+from udapart_jax.data.photos import SHEET_MARK, opened
 from udapart_jax.data.tables import write_csv
 from udapart_jax.data.viewpoints import viewpoint_row
 from udapart_jax.data.views import Views
@@ -20,7 +20,6 @@ from udapart_jax.threads import in_threads
 from udapart_jax.viewpoint.angles import Angles
 
 TILE, CAPTION, COLUMNS, MOST_TILES = (160, 110), 32, 10, 400
-_MARK = b"udapart viewpoints "
 
 
 class Estimates(NamedTuple):
@@ -44,7 +43,7 @@ def claim(table: Path) -> None:
     if sheet.exists():
         with opened(sheet) as image:
             mark = image.info.get("comment", b"")
-        if not mark.startswith(_MARK):
+        if not mark.startswith(SHEET_MARK):
             raise InputError(f"{sheet}: would be overwritten; choose another --out")
     if table.is_file() and table.stat().st_size and mark != _mark_of(table):
         raise InputError(f"{table}: is yours, or was edited; move it, or choose another --out")
@@ -90,4 +89,4 @@ def contact_sheet(estimates: Estimates) -> Image.Image:
 
 
 def _mark_of(table: Path) -> bytes:
-    return _MARK + cache.file_digest([table]).encode()
+    return SHEET_MARK + cache.file_digest([table]).encode()

@@ -1,5 +1,6 @@
 """What every reader returns: a list of photos whose pixels and labels are read on demand."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
@@ -134,6 +135,11 @@ def listing(names: Sequence[str], most: int = 5) -> str:
     """A few of `names`, short enough for a one-line message."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def require_distinct(where: Path, names: Iterable[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{where}: listed more than once: {listing(twice)}")
 
 
 def skipped_notes(place: Path, skipped: Mapping[str, Sequence[str]]) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ A map is `{"class": {"model": [names], "data": [names]}}`. Class 0 is background
 part that no class lists.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import UInt8
 
-from udapart_jax.data.collection import listing, part_key, part_name
+from udapart_jax.data.collection import listing, part_key, part_name, require_distinct
 from udapart_jax.data.files import read_json
 from udapart_jax.errors import InputError
 from udapart_jax.parts import BACKGROUND, IGNORE, MAX_PARTS
@@ -72,8 +71,7 @@ def load_label_map(
 def _each_once(path: Path, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """JSON itself would keep only the last of a line that was copied and not renamed."""
     pairs = [(part_name(key), value) for key, value in pairs]
-    if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise InputError(f"{path}: listed more than once: {listing(twice)}")
+    require_distinct(path, (key for key, _ in pairs))
     return dict(pairs)
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from udapart_jax import cache
-from udapart_jax.data.collection import Collection, Item, listing, part_name
+from udapart_jax.data.collection import Collection, Item, listing, part_name, require_distinct
 from udapart_jax.data.files import child, folded, list_files, plain_name, read_json
 from udapart_jax.data.masks import MaskFile, require_foreground
 from udapart_jax.data.photos import SUFFIXES, list_photos
@@ -147,6 +147,5 @@ def _read_parts(path: Path) -> tuple[str, ...]:
     parts = [part_name(name) for name in parts]
     if parts[:1] != [BACKGROUND]:
         raise InputError(f'{path}: the first name must be "{BACKGROUND}", the mask value 0')
-    if twice := [name for name, count in Counter(parts).items() if count > 1]:
-        raise InputError(f"{path}: listed more than once: {listing(twice)}")
+    require_distinct(path, parts)
     return tuple(parts)

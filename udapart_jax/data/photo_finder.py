@@ -1,11 +1,11 @@
 """Finding the photos that an annotation file names, wherever its tool thought they lay."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from udapart_jax.data.collection import Item, listing
+from udapart_jax.data.collection import Item, listing, require_distinct
 from udapart_jax.data.files import folded, plain_name
 from udapart_jax.data.photos import list_photos
 from udapart_jax.errors import InputError
@@ -41,7 +41,6 @@ def find_photos(annotations: Path, names: Sequence[str]) -> list[Item]:
     paths = [find(plain_name(name)) for name in names]
     if not any(path.is_file() for path in paths):
         raise InputError(f"{annotations}: none of its photos is in {root}: {listing(names, 3)}")
-    if twice := [str(path) for path, count in Counter(paths).items() if count > 1]:
-        raise InputError(f"{annotations}: listed more than once: {listing(twice)}")
+    require_distinct(annotations, map(str, paths))
     top = os.path.commonpath([os.path.abspath(path.parent) for path in paths])  # noqa: PTH100
     return [Item(Path(os.path.relpath(path, top)).as_posix(), path) for path in paths]
